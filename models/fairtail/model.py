@@ -1,0 +1,99 @@
+"""The one shape that every training method exports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairtail.arrays import Counts, Flags, Floats, Rows
+from fairtail.data.likes import LikeRule
+from fairtail.data.segments import Segments
+from fairtail.errors import Diverged
+
+
+class Embeddings(NamedTuple):
+    """A user's score for an item is `users[u] @ items[i] + bias[i]`."""
+
+    users: Floats
+    items: Floats
+    bias: Floats
+
+
+class ItemCodes(NamedTuple):
+    """The item vectors in 8 bits, with what it takes to bound a score without reading them."""
+
+    codes: NDArray[np.int8]
+    step: Floats  # `codes * step` is close to the vector...
+    error: Floats  # ...and this is the length of what is left.
+    norm: Floats
+
+    @staticmethod
+    def of(vectors: Floats) -> "ItemCodes":
+        step = np.abs(vectors).max(axis=1, initial=1e-20) / np.float32(127)
+        scaled = vectors / step[:, None]
+        codes = np.rint(scaled).astype(np.int8)
+        scaled -= codes
+        error = np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) * step
+        return ItemCodes(codes, step, error, np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
+
+
+class Neighbours(NamedTuple):
+    """A sparse item-item matrix: a like of item c adds `weight` to each of its `target` items.
+
+    With n that sum over a user's likes, an item's score gains `log_gain * log(1 + 100 n)` and
+    `linear_gain * n`.
+    """
+
+    starts: Counts
+    target: Rows
+    weight: Floats
+    log_gain: float = 0.0
+    linear_gain: float = 0.0
+
+    @staticmethod
+    def none(items: int) -> "Neighbours":
+        empty = np.empty(0, np.int32), np.empty(0, np.float32)
+        return Neighbours(np.zeros(items + 1, np.int64), *empty)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Immutable. Arrays by item follow `item_ids`, and `embeddings.users` follows `user_ids`."""
+
+    user_ids: Sequence[str]
+    item_ids: Sequence[str]
+    embeddings: Embeddings
+    item_codes: ItemCodes
+    neighbours: Neighbours
+    offsets: Floats  # Solved for the IPL criterion, and added to every score.
+    session_map: Floats  # Turns the mean vector of a few liked items into a user vector.
+    score_gap: float  # Between a typical user's 1st and 100th score: the unit of relevance.
+    coverage_weights: Floats
+    popularity: Counts
+    segments: Segments
+    stale: Flags  # No like within `stale_after` of the newest event.
+    gamma: float
+    min_likes: int
+    rule: LikeRule
+
+    @cached_property
+    def user_rows(self) -> dict[str, int]:
+        return {user_id: row for row, user_id in enumerate(self.user_ids)}
+
+    @cached_property
+    def item_rows(self) -> dict[str, int]:
+        return {item_id: row for row, item_id in enumerate(self.item_ids)}
+
+    @cached_property
+    def mean_item_vector(self) -> Floats:
+        mean: Floats = self.embeddings.items.mean(axis=0)
+        return mean
+
+    def require_finite(self) -> None:
+        gains = self.neighbours.log_gain, self.neighbours.linear_gain, self.score_gap
+        parts = *self.embeddings, self.neighbours.weight, self.offsets, self.session_map, gains
+        if not all(np.isfinite(part).all() for part in parts):
+            raise Diverged("Training diverged: the model is not finite. Lower learning_rate.")

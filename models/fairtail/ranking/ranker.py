@@ -1,0 +1,193 @@
+"""The one ranker. HTTP, batches, evaluation and previews all get their lists here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fairtail.arrays import Doubles, Flags, Floats, Rows
+from fairtail.compute import in_blocks
+from fairtail.data.catalogue import Catalogue
+from fairtail.data.interactions import Interactions
+from fairtail.data.likes import NO_HISTORY, History
+from fairtail.data.segments import DISTANT
+from fairtail.errors import BadInput
+from fairtail.model import Model, Neighbours
+from fairtail.ranking import weights as item_weights
+from fairtail.ranking.kernels import RECENT_LIKES, Items, Mix, top_items
+from fairtail.ranking.shelf import Shelf
+from fairtail.ranking.weights import Scale
+
+Source = Literal["personal", "popular"]
+GAP_DEPTH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    k: int = 10
+    alpha: float = 0.0
+    weights: str = "popularity"
+    scale: Scale = "rank"
+    offset: int = 0
+    categories: Sequence[str] = ()  # An item must be in one of them, if any is given.
+    exclude: Sequence[str] = ()
+    candidates: Sequence[str] | None = None
+    include_seen: bool = False
+
+    def __post_init__(self) -> None:
+        if self.k < 1 or self.offset < 0:
+            raise BadInput("k must be at least 1, and offset at least 0.")
+        if not 0 <= self.alpha <= 1:
+            raise BadInput("alpha must lie between 0 and 1.")
+        if self.scale not in ("rank", "raw"):
+            raise BadInput("scale must be rank or raw.")
+
+
+class Ranking(NamedTuple):
+    """Best first. Each score is `(1 - alpha) * relevance + alpha * weight`."""
+
+    rows: Rows
+    scores: Doubles
+    relevance: Doubles
+    source: Source
+
+
+class Lists(NamedTuple):
+    """One line for each user. A short list ends in rows of -1."""
+
+    rows: Rows
+    scores: Floats
+
+
+class Ranker:
+    """Immutable: a new model, catalogue or upload makes a new ranker. Rows are the shelf's."""
+
+    def __init__(
+        self,
+        model: Model,
+        catalogue: Catalogue | None = None,
+        uploads: Mapping[str, Mapping[str, float]] | None = None,
+    ) -> None:
+        self.model = model
+        self.shelf = shelf = Shelf(model, catalogue or {})
+        neutral = (shelf.segments == DISTANT) | shelf.dead_stock
+        solved = np.pad(model.coverage_weights, (0, len(shelf) - len(model.item_ids)))
+        given = {"value": [item.value for item in shelf.items]} | {
+            name: [upload.get(item_id, 0.0) for item_id in shelf.item_ids]
+            for name, upload in (uploads or {}).items()
+        }
+        self.weights = {
+            "popularity": item_weights.popularity_weights(
+                shelf.popularity, model.min_likes, neutral
+            ),
+            "coverage": item_weights.coverage_weights(solved, neutral),
+        } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
+        self._personal = _personal_items(model, shelf)
+        self._popular, self._popular_gap = _popular_items(shelf)
+
+    def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
+        """`user_row` is the model's, or None for someone it was not trained on."""
+        return self._rank(user_row, history, query, self._allowed(query))
+
+    def similar(self, item_row: int, query: Query) -> Ranking:
+        """What goes with one item. The item itself is never in the list."""
+        history = History.of_items(np.array([item_row], np.int32))
+        return self.rank(None, history, replace(query, include_seen=False))
+
+    def rank_users(
+        self, user_rows: Sequence[int | None], histories: Sequence[History], query: Query
+    ) -> Lists:
+        """`rank` for many users, on all CPUs."""
+        allowed = self._allowed(query)
+        shape = len(user_rows), min(query.k, len(self.shelf))
+        lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+
+        def fill(start: int, stop: int) -> None:
+            for line in range(start, stop):
+                rows, scores, _, _ = self._rank(user_rows[line], histories[line], query, allowed)
+                lists.rows[line, : len(rows)], lists.scores[line, : len(rows)] = rows, scores
+
+        in_blocks(fill, len(user_rows), 256)
+        return lists
+
+    def rank_known(self, known: Interactions, users: Rows, query: Query) -> Lists:
+        """`rank_users` for users of data that shares the model's rows, such as its training set."""
+        histories = [known.history(user) for user in users]
+        rows = [int(u) if len(h.liked) else None for u, h in zip(users, histories, strict=True)]
+        return self.rank_users(rows, histories, query)
+
+    def weights_for(self, query: Query) -> Floats:
+        if query.weights not in self.weights:
+            known = ", ".join(self.weights)
+            raise BadInput(f"There are no weights named {query.weights!r}. Use one of: {known}.")
+        return self.weights[query.weights][query.scale]
+
+    def vectors_of(self, rows: Rows) -> Floats:
+        items = self._personal
+        trained = len(items.vectors)
+        vectors = items.vectors[np.minimum(rows, trained - 1)]
+        if (newer := rows >= trained).any():
+            vectors[newer] = items.newer_vectors[items.newer_vector_of[rows[newer] - trained]]
+        return vectors
+
+    def warm(self) -> None:
+        """Compile or load the kernels now, so that no request waits for them."""
+        self.rank(None, NO_HISTORY, Query())
+
+    def _allowed(self, query: Query) -> Flags:
+        """The one eligibility step, apart from what each user has seen."""
+        allowed = self.shelf.available
+        if query.categories:
+            allowed = _only(allowed, [self.shelf.rows_in(name) for name in set(query.categories)])
+        if query.candidates is not None:
+            allowed = _only(allowed, [self.shelf.rows_of(query.candidates)])
+        if query.exclude:
+            allowed = allowed.copy()
+            allowed[self.shelf.rows_of(query.exclude)] = False
+        return allowed
+
+    def _rank(
+        self, user_row: int | None, history: History, query: Query, allowed: Flags
+    ) -> Ranking:
+        source: Source = "personal"
+        items, gap = self._personal, self.model.score_gap
+        if user_row is not None:
+            vector = self.model.embeddings.users[user_row]
+        elif len(history.liked):
+            liked, strength = history.liked[-RECENT_LIKES:], history.strength[-RECENT_LIKES:]
+            vector = strength / strength.sum() @ self.vectors_of(liked) @ self.model.session_map
+        else:
+            source, items, gap = "popular", self._popular, self._popular_gap
+            vector = np.empty(0, np.float32)
+        unit = gap if query.scale == "rank" else 1.0
+        mix = Mix((1 - query.alpha) / unit, float(query.alpha), self.weights_for(query))
+        blocked = (NO_HISTORY if query.include_seen else history).seen
+        depth = min(query.offset + query.k, len(allowed))
+        best = top_items(items, mix, allowed, vector, *history[:2], blocked, depth)[query.offset :]
+        return Ranking(best[:, 2].astype(np.int32), best[:, 0], best[:, 1] / unit, source)
+
+
+def _only(allowed: Flags, groups: Sequence[Rows]) -> Flags:
+    narrowed = np.zeros_like(allowed)
+    for rows in groups:
+        narrowed[rows] = allowed[rows]
+    return narrowed
+
+
+def _personal_items(model: Model, shelf: Shelf) -> Items:
+    vectors, bias, vector_of = shelf.newer_embeddings
+    codes, step, error, norm = model.item_codes
+    norm = np.concatenate([norm, np.linalg.norm(vectors, axis=1)[vector_of]])
+    bias = np.concatenate([model.embeddings.bias + model.offsets, bias[vector_of]])
+    trained = model.embeddings.items
+    return Items(trained, codes, step, error, norm, bias, vectors, vector_of, *model.neighbours)
+
+
+def _popular_items(shelf: Shelf) -> tuple[Items, float]:
+    """The fallback is a model too: one of no width, with log popularity as its bias."""
+    bias = np.log1p(shelf.popularity).astype(np.float32)
+    vectors, zeros = np.empty((len(bias), 0), np.float32), np.zeros_like(bias)
+    codes, none = vectors.astype(np.int8), Neighbours.none(len(bias))
+    items = Items(vectors, codes, zeros, zeros, zeros, bias, vectors, none.target, *none)
+    return items, float(np.ptp(np.sort(bias)[-GAP_DEPTH:])) or 1.0

@@ -1,0 +1,18 @@
+"""Failures of the service, beside those of the library."""
+
+from fairtail.errors import FairtailError
+
+
+class Unavailable(FairtailError):
+    """The same request may work later: a 503 with `Retry-After`."""
+
+
+class Conflict(FairtailError):
+    """The request does not fit the present state: a 409."""
+
+
+class NoLiveModel(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "No model is live yet. Import events, then run `fairtail train` or POST /retrain."
+        )

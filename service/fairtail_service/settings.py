@@ -1,0 +1,65 @@
+"""Service settings, from `FAIRTAIL_*` variables or `fairtail.toml` in the working folder."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from fairtail.durations import Duration
+from fairtail.errors import BadInput, describe_invalid
+from fairtail.settings import TrainSettings
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FAIRTAIL_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        toml_file="fairtail.toml",
+        extra="forbid",
+        frozen=True,
+    )
+
+    home: Path = Path("fairtail-data")
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    artifact_url: SecretStr | None = None
+    api_key: SecretStr | None = None
+    admin_key: SecretStr | None = None
+    default_alpha: float = Field(0.0, ge=0, le=1)
+    default_weights: str = "popularity"
+    default_include_seen: bool = False
+    retrain_every: Duration | None = None
+    keep_models: int = Field(10, ge=2)
+    gate_tolerance: float = Field(0.15, ge=0)
+    train: TrainSettings = TrainSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        raise BadInput(describe_invalid(error, "settings")) from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"fairtail.toml is not valid TOML: {error}") from None
+    except SettingsError as error:
+        raise BadInput(f"Bad settings: {error}") from None

@@ -1,0 +1,15 @@
+"""What the tables share. Each is declared beside its queries, and created by `migrations/`."""
+
+from sqlalchemy import BigInteger, Integer, MetaData
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+# SQLite numbers rows by itself only for a column that is spelled INTEGER.
+Key = BigInteger().with_variant(Integer(), "sqlite")
