@@ -7,6 +7,18 @@ class Unavailable(FairtailError):
     """The same request may work later: a 503 with `Retry-After`."""
 
 
+class Busy(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The database is busy with another write, such as an import. Try again.")
+
+
+class OutOfSpace(Unavailable):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"Could not write {what}: the disk is full. Free some space and try again."
+        )
+
+
 class Conflict(FairtailError):
     """The request does not fit the present state: a 409."""
 

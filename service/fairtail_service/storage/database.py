@@ -1,39 +1,59 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
+import hashlib
+import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from fairtail.errors import BadInput
-from fairtail_service.errors import Unavailable
+from fairtail.errors import BadInput, FairtailError
+from fairtail_service.errors import Busy, OutOfSpace, Unavailable
+from fairtail_service.notices import Notices
 from fairtail_service.settings import Settings
 
+T = TypeVar("T")
+
 LOCK_WAIT_SECONDS = 2
-_MIGRATION_LOCK = 0x6661697274
+_MIGRATION_WAIT_SECONDS = 600
+_PACKAGE = Path(__file__).parents[1]
+_URL_FORMS = (
+    "database_url must look like sqlite:///path/to/file.db or "
+    "postgresql://user:password@host:5432/name, with any @ or / in the password percent-encoded."
+)
 
 
 class Database:
-    def __init__(self, url: str, on_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, url: str, redis_url: str | None = None) -> None:
         self.engine = _create_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        self.on_change = on_change
+        self.notices = Notices()
+        if redis_url:
+            from fairtail_service.redis_notices import RedisNotices
+
+            # Several installations may share one Redis.
+            place = f"{self.engine.url.host}:{self.engine.url.port}/{self.engine.url.database}"
+            self.notices = RedisNotices(redis_url, hashlib.sha256(place.encode()).hexdigest()[:16])
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
         """Connect to the configured database, and bring its tables up to date."""
         if settings.database_url:
-            database = cls(settings.database_url.get_secret_value())
+            url = settings.database_url.get_secret_value()
         else:
             settings.home.mkdir(parents=True, exist_ok=True)
-            database = cls(f"sqlite:///{settings.home.resolve() / 'fairtail.db'}")
+            file = sa.URL.create("sqlite", database=str(settings.home.resolve() / "fairtail.db"))
+            url = file.render_as_string()
+        database = cls(url, settings.redis_url.get_secret_value() if settings.redis_url else None)
         database.migrate()
         return database
 
     def close(self) -> None:
+        self.notices.close()
         self.engine.dispose()
 
     @contextmanager
@@ -55,20 +75,31 @@ class Database:
             yield connection
             changed = connection.info.pop("changed", False)
         if changed:
-            self.on_change()
+            self.notices.publish()
 
     def migrate(self) -> None:
+        """Of processes that start together, one migrates and the others wait for it."""
+        patiently(self._migrate_if_behind, _MIGRATION_WAIT_SECONDS, on=Busy)
+
+    def _migrate_if_behind(self) -> None:
+        installed = _PACKAGE / "migrations"
+        folder = installed if installed.exists() else _PACKAGE.parents[1] / "migrations"
+        newest = max(path.name[:4] for path in folder.glob("versions/[0-9]*.py"))
+        # Only a read, because a long import may hold the write lock.
+        with self.read() as connection:
+            current = _schema_version(connection)
+        if current == newest:
+            return
+        if current > newest:
+            raise FairtailError("A newer fairtail has migrated this database. Upgrade to open it.")
+
         from alembic import command
         from alembic.config import Config
 
-        package = Path(__file__).parents[1]
-        installed = package / "migrations"
-        folder = installed if installed.exists() else package.parents[1] / "migrations"
         config = Config()
-        config.set_main_option("script_location", str(folder))
+        config.set_main_option("script_location", str(folder).replace("%", "%%"))
         with self.write() as connection:
-            if not self.is_sqlite:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            serialise(connection, "migrations")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
@@ -78,24 +109,76 @@ def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgr
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def serialise(connection: sa.Connection, name: str) -> None:
+    """Let the write transactions that give one name run one at a time, as SQLite's all do."""
+    if connection.dialect.name != "sqlite":
+        key = sa.literal(zlib.crc32(f"fairtail.{name}".encode()), sa.BigInteger)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+
+
+def patiently(work: Callable[[], T], seconds: float, on: type[Unavailable] = Unavailable) -> T:
+    """Try again for up to `seconds`. A full disk is not waited out: somebody must be told."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return work()
+        except on as error:
+            if isinstance(error, OutOfSpace) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
+
+
+def _schema_version(connection: sa.Connection) -> str:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return ""
+    return str(connection.scalar(sa.text("SELECT version_num FROM alembic_version")))
+
+
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Turn the database's own troubles into errors that a user can act on."""
     try:
         yield
-    except sa.exc.OperationalError as error:
-        raise Unavailable(f"The database is not available: {error.orig}. Try again.") from error
+    except sa.exc.TimeoutError as error:
+        raise Busy from error
+    except Exception as error:
+        # COPY and other bulk paths use the driver directly, so its errors can come unwrapped.
+        cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
+        reason = str(cause).partition("\n")[0].rstrip(".")
+        if code.startswith(("SQLITE_BUSY", "55P03", "40P01")):
+            raise Busy from error
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"):
+            raise OutOfSpace("to the database") from error
+        if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            raise Unavailable(f"The database is damaged: {reason}. Restore a backup.") from error
+        if code.startswith("SQLITE_IOERR"):
+            raise Unavailable(f"The database failed: {reason}. Is the disk full?") from error
+        if code == "42501" or any(k.__name__ == "OperationalError" for k in type(cause).__mro__):
+            raise Unavailable(
+                f"The database is not available: {reason}. "
+                "Try again, and check database_url if this lasts."
+            ) from error
+        raise
 
 
-def _create_engine(url: str) -> sa.Engine:
-    if url.startswith("sqlite"):
+def _create_engine(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):  # Their messages may quote the password.
+        raise BadInput(_URL_FORMS) from None
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         options = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
-        engine = sa.create_engine(url, connect_args=options)
+        engine = sa.create_engine(url, connect_args=options, hide_parameters=True, max_overflow=-1)
         sa.event.listen(engine, "connect", _prepare_sqlite)
         return engine
-    if not url.startswith("postgres"):
-        raise BadInput("database_url must start with sqlite:/// or postgresql://")
-    address = sa.make_url(url).set(drivername="postgresql+psycopg")
-    return sa.create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 2})
+    # After a bare @ in the password, the rest of it would pass for a host and show up in errors.
+    if url.get_backend_name() not in ("postgres", "postgresql") or "@" in (url.host or ""):
+        raise BadInput(_URL_FORMS)
+
+    from fairtail_service.storage import postgres
+
+    return postgres.create_engine(url, LOCK_WAIT_SECONDS)
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

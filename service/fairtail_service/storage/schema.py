@@ -1,5 +1,7 @@
 """What the tables share. Each is declared beside its queries, and created by `migrations/`."""
 
+import time
+
 from sqlalchemy import BigInteger, Integer, MetaData
 
 metadata = MetaData(
@@ -13,3 +15,8 @@ metadata = MetaData(
 
 # SQLite numbers rows by itself only for a column that is spelled INTEGER.
 Key = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def now_ms() -> int:
+    """Times in SQL are whole milliseconds since 1970, UTC."""
+    return time.time_ns() // 1_000_000
