@@ -15,7 +15,7 @@ from fairtail.training import ranks
 from fairtail.training.gradient.networks import MatrixFactors
 from fairtail.training.gradient.objective import Batch, Bpr, total
 from fairtail.training.gradient.pairs import Pairs, draw_negatives, sum_by
-from fairtail.training.gradient.scores import pair_scores
+from fairtail.training.gradient.scores import triple_scores
 
 
 def choose_device(name: str) -> torch.device:
@@ -79,8 +79,8 @@ class Trainer(nn.Module):
 
     def score(self, pairs: Pairs, negative: Tensor) -> Batch:
         users, items = self.network()
-        both = torch.stack([pairs.item, negative])
-        liked_scores, negative_scores = pair_scores(users, items, pairs.user, both)
+        triples = torch.stack([pairs.user, pairs.item, negative])
+        liked_scores, negative_scores = triple_scores(users, items, triples)
         return Batch(pairs, negative, liked_scores, negative_scores, users, items)
 
     @torch.no_grad()

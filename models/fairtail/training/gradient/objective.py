@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import logsigmoid
 
 from fairtail.model import Embeddings
 from fairtail.training import ranks
@@ -40,7 +40,7 @@ class Bpr(nn.Module):
         return pairs
 
     def loss(self, batch: Batch) -> Tensor:
-        return batch.pairs.weight @ softplus(batch.negative_scores - batch.liked_scores)
+        return -(batch.pairs.weight @ logsigmoid(batch.liked_scores - batch.negative_scores))
 
     def penalty(self, batch: Batch) -> Tensor:
         return batch.users.new_zeros(())
