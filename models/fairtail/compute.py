@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,10 +45,16 @@ def cpu_count() -> int:
     return min(visible or 1, cpu_quota(_CGROUP) or 1 << 16)
 
 
+@cache
+def _native_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def in_blocks(work: Callable[[int, int], R], total: int, block: int) -> list[R]:
     """Call `work(start, stop)` over `range(total)` on all CPUs, and give the results in order."""
     starts = range(0, total, block)
     if len(starts) < 2 or cpu_count() == 1:
         return [work(start, min(start + block, total)) for start in starts]
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    # Every CPU is busy already, so BLAS threads inside `work` would only be in the way.
+    with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cpu_count()) as pool:
         return list(pool.map(lambda start: work(start, min(start + block, total)), starts))

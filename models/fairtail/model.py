@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from fairtail.arrays import Counts, Flags, Floats, Rows
 from fairtail.data.likes import LikeRule
 from fairtail.data.segments import Segments
 from fairtail.errors import Diverged
+from fairtail.ranking.signatures import Words, signatures_of
 
 
 class Embeddings(NamedTuple):
@@ -21,23 +22,8 @@ class Embeddings(NamedTuple):
     items: Floats
     bias: Floats
 
-
-class ItemCodes(NamedTuple):
-    """The item vectors in 8 bits, with what it takes to bound a score without reading them."""
-
-    codes: NDArray[np.int8]
-    step: Floats  # `codes * step` is close to the vector...
-    error: Floats  # ...and this is the length of what is left.
-    norm: Floats
-
-    @staticmethod
-    def of(vectors: Floats) -> "ItemCodes":
-        step = np.abs(vectors).max(axis=1, initial=1e-20) / np.float32(127)
-        scaled = vectors / step[:, None]
-        codes = np.rint(scaled).astype(np.int8)
-        scaled -= codes
-        error = np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) * step
-        return ItemCodes(codes, step, error, np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
+    def require_finite(self) -> None:
+        _require_finite(*self)
 
 
 class Neighbours(NamedTuple):
@@ -66,7 +52,6 @@ class Model:
     user_ids: Sequence[str]
     item_ids: Sequence[str]
     embeddings: Embeddings
-    item_codes: ItemCodes
     neighbours: Neighbours
     offsets: Floats  # Solved for the IPL criterion, and added to every score.
     session_map: Floats  # Turns the mean vector of a few liked items into a user vector.
@@ -92,8 +77,22 @@ class Model:
         mean: Floats = self.embeddings.items.mean(axis=0)
         return mean
 
+    @cached_property
+    def item_signatures(self) -> Words:
+        return signatures_of(self.embeddings.items)
+
+    @cached_property
+    def item_norms(self) -> Floats:
+        vectors = self.embeddings.items
+        norms: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        return norms
+
     def require_finite(self) -> None:
+        self.embeddings.require_finite()
         gains = self.neighbours.log_gain, self.neighbours.linear_gain, self.score_gap
-        parts = *self.embeddings, self.neighbours.weight, self.offsets, self.session_map, gains
-        if not all(np.isfinite(part).all() for part in parts):
-            raise Diverged("Training diverged: the model is not finite. Lower learning_rate.")
+        _require_finite(self.neighbours.weight, self.offsets, self.session_map, gains)
+
+
+def _require_finite(*parts: ArrayLike) -> None:
+    if not all(np.isfinite(part).all() for part in parts):
+        raise Diverged("Training diverged: the model is not finite. Lower learning_rate.")

@@ -13,14 +13,10 @@ from safetensors.numpy import save
 
 from fairtail.data.likes import LikeRule
 from fairtail.errors import DamagedModel
-from fairtail.model import Embeddings, ItemCodes, Model, Neighbours
+from fairtail.model import Embeddings, Model, Neighbours
 
 FORMAT = 1
-_GROUPS: dict[str, Any] = {
-    "embeddings": Embeddings,
-    "item_codes": ItemCodes,
-    "neighbours": Neighbours,
-}
+_GROUPS: dict[str, Any] = {"embeddings": Embeddings, "neighbours": Neighbours}
 _DTYPES = {"F32": np.float32, "I8": np.int8, "I32": np.int32, "I64": np.int64, "U8": np.uint8}
 
 

@@ -1,33 +1,33 @@
-"""Exact top-k over the whole catalogue, reading as little of it as two bounds allow.
+"""Top-k over the whole catalogue, without reading most of its vectors.
 
-An item is first judged by the length of its vector, then by its 8-bit codes. Only one that could
-still enter the list is scored in float32, so the result is that of scoring everything.
+One vectorised pass puts a ceiling on every item's score, from its signature. Only an item whose
+ceiling could enter the list is scored in float32. A ceiling is too low for fewer than one item in
+30,000, and that matters only if the item belongs in the list by less than the shortfall.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fairtail.arrays import Counts, Doubles, Flags, Floats, Rows
 from fairtail.compute import kernel
+from fairtail.ranking.signatures import Words, count_bits, signature_of
 
 RECENT_LIKES = 500
-_USER_LEVELS = 16_383  # With 512 dimensions of 8 bits, sums stay within 32 bits.
-_SETTLED = np.float32(-1)
+_SIGMAS = 4.0
+_BLOCK = 1024
 
 
 class Items(NamedTuple):
     """The model's items come first. Newer ones share a vector for each set of categories."""
 
     vectors: Floats
-    codes: NDArray[np.int8]
-    step: Floats
-    error: Floats
-    norm: Floats  # This and `bias` cover the newer items too.
-    bias: Floats
     newer_vectors: Floats
     newer_vector_of: Rows
+    planes: Floats
+    signatures: Words  # This, `norm` and `bias` cover the newer items too.
+    norm: Floats
+    bias: Floats
     starts: Counts  # From here on, the fields of `Neighbours`.
     target: Rows
     weight: Floats
@@ -44,47 +44,85 @@ class Mix(NamedTuple):
 
 
 @kernel
-def neighbour_sums(items: Items, liked: Rows, strength: Floats) -> tuple[Floats, Rows]:
-    """Each item's neighbour sum over the recent likes, and the rows where it is not 0."""
+def neighbour_sums(items: Items, liked: Rows, strength: Floats) -> Floats:
+    """Over the recent likes, each by its strength against the others, over sqrt(1 + likes)."""
     sums = np.zeros(len(items.bias), np.float32)
+    starts, target, weight = items.starts, items.target, items.weight
     first = max(len(liked) - RECENT_LIKES, 0)
-    count, total, links = len(liked) - first, 0.0, 0
+    count, total = len(liked) - first, 0.0
     for position in range(first, len(liked)):
         total += strength[position]
-        if liked[position] < len(items.vectors):
-            links += items.starts[liked[position] + 1] - items.starts[liked[position]]
-    touched = np.empty(min(links, len(sums)) + 1, np.int32)
-    found = 0
     for position in range(first, len(liked)):
         row = liked[position]
-        if row >= len(items.vectors):
-            continue
-        share = np.float32(strength[position] * count / total / np.sqrt(1.0 + count))
-        for link in range(np.uint64(items.starts[row]), np.uint64(items.starts[row + 1])):
-            target = np.uint32(items.target[link])
-            touched[found] = target
-            found += sums[target] == 0
-            sums[target] += max(share * items.weight[link], np.float32(1e-30))
-    return sums, touched[:found]
+        if row < len(items.vectors):
+            share = np.float32(strength[position] * count / total / np.sqrt(1.0 + count))
+            for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                sums[np.uint32(target[link])] += share * weight[link]
+    return sums
 
 
 @kernel
-def _sift_down(heap: Doubles, size: int, mixed: float, score: float, row: float) -> None:
-    """Put an entry in place of the root. Entries are (mixed, score, row); the root is the worst."""
+def _ceilings(items: Items, mix: Mix, allowed: Flags, vector: Floats, sums: Floats) -> Floats:
+    """The most that each item's final score can be; minus infinity where it is not allowed."""
+    single = np.float32
+    words, bits = signature_of(vector, items.planes), max(len(items.planes), 1)
+    per_bit, doubt = single(np.pi / bits), single(_SIGMAS * np.pi / 2 / np.sqrt(bits))
+    length = single(0)
+    for value in vector:
+        length += value * value
+    length = np.sqrt(length)
+    share, alpha = single(mix.relevance_share), single(mix.alpha)
+    log_gain, linear_gain = single(items.log_gain * np.log(2.0)), single(items.linear_gain)
+
+    ceilings = np.empty(len(sums), np.float32)
+    differing, lifted = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.float32)
+    lifted_bits = lifted.view(np.int32)
+    for start in range(0, len(sums), _BLOCK):
+        part, size = slice(start, start + _BLOCK), min(_BLOCK, len(sums) - start)
+        near, norm, bias, weights = (
+            sums[part],
+            items.norm[part],
+            items.bias[part],
+            mix.weights[part],
+        )
+        open_, ceiling = allowed[part], ceilings[part]
+        for at in range(size):
+            differing[at], lifted[at] = 0, single(1) + single(100) * near[at]
+        for index in range(len(words)):
+            word, theirs = words[index], items.signatures[index][part]
+            for at in range(size):
+                differing[at] += np.int32(count_bits(word ^ theirs[at]))
+        for at in range(size):
+            square = max(single(differing[at]) * per_bit - doubt, single(0)) ** 2
+            cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
+            # A float's bits, read as a number, lie within 0.087 under its base-2 logarithm.
+            log2 = single(lifted_bits[at]) * single(2.0**-23) - single(127 - 0.087)
+            score = length * norm[at] * cosine + bias[at] + log_gain * log2 + linear_gain * near[at]
+            relevance, push = share * score, alpha * weights[at]
+            rounding = single(1e-5) * (abs(relevance) + abs(push))
+            ceiling[at] = relevance + push + rounding if open_[at] else single(-np.inf)
+    return ceilings
+
+
+@kernel
+def _outranks(mixed: float, score: float, row: float, heap: Doubles, at: int) -> bool:
+    if mixed != heap[at, 0]:
+        return bool(mixed > heap[at, 0])
+    return bool(score > heap[at, 1] if score != heap[at, 1] else row < heap[at, 2])
+
+
+@kernel
+def _replace_worst(heap: Doubles, size: int, mixed: float, score: float, row: float) -> None:
     at = 0
-    while (child := 2 * at + 1) < size:
-        if child + 1 < size and _outranks(heap, child, heap, child + 1):
-            child += 1
-        if (mixed, score, -row) <= (heap[child, 0], heap[child, 1], -heap[child, 2]):
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        if child + 1 < size:
+            child += _outranks(heap[child, 0], heap[child, 1], heap[child, 2], heap, child + 1)
+        if not _outranks(mixed, score, row, heap, child):
             break
         heap[at, 0], heap[at, 1], heap[at, 2] = heap[child, 0], heap[child, 1], heap[child, 2]
         at = child
     heap[at, 0], heap[at, 1], heap[at, 2] = mixed, score, row
-
-
-@kernel
-def _outranks(left: Doubles, i: int, right: Doubles, j: int) -> bool:
-    return (left[i, 0], left[i, 1], -left[i, 2]) > (right[j, 0], right[j, 1], -right[j, 2])
 
 
 @kernel
@@ -98,66 +136,56 @@ def top_items(
     blocked: Rows,
     k: int,
 ) -> Doubles:
-    """Up to k entries of (final score, model score, row), best first."""
-    vectors, codes, step, error, norm, bias = items[:6]
-    share, alpha, weights = mix
-    sums, touched = neighbour_sums(items, liked, strength)
+    """Up to k entries of (final score, model score, row), best first. Ties follow that order."""
+    sums = neighbour_sums(items, liked, strength)
+    ceilings = _ceilings(items, mix, allowed, vector, sums)
     for row in blocked:
-        sums[row] = _SETTLED
-
-    width, length, largest = len(vector), 0.0, 1e-20
-    for value in vector:
-        length += value * value
-        largest = max(largest, abs(value))
-    length = np.sqrt(length)
-    user_step = largest / _USER_LEVELS
-    user_codes = np.empty(width, np.int16)
-    for axis in range(width):
-        user_codes[axis] = np.rint(vector[axis] / user_step)
-    # Covers the user's own codes, and float32 rounding.
-    slack = user_step * np.sqrt(width) + 1e-5 * length
-
+        ceilings[row] = -np.inf
+    vectors, newer_vectors, newer_vector_of = items[:3]
+    bias, weights = items.bias, mix.weights
     heap = np.full((k, 3), -np.inf)
-    bar, score_bar = -np.inf, -np.inf
-    # Neighbours of the history go first: they set a high bar, which most other items fall under.
-    for turn in range(len(touched) + len(bias)):
-        row = np.uint32(touched[turn] if turn < len(touched) else turn - len(touched))
-        rest, push = np.float64(bias[row]), alpha * weights[row]
-        if turn < len(touched):
-            near = sums[row]
-            if near == _SETTLED:
-                continue
-            rest += items.log_gain * np.log(np.float32(1 + 100 * near)) + items.linear_gain * near
-        bound = rest + (length + slack) * norm[row]
-        if (share * bound + push, bound) < (bar, score_bar):
-            continue
-        if not allowed[row] or (turn >= len(touched) and sums[row] != 0):
-            continue
+
+    def score_in_full(row: np.uint64) -> None:
         dot = np.float32(0)
-        if row >= len(vectors):
-            for axis in range(width):
-                dot += (
-                    vector[axis]
-                    * items.newer_vectors[items.newer_vector_of[row - len(vectors)], axis]
-                )
-        else:
-            rough = np.int32(0)
-            for axis in range(width):
-                rough = np.int32(rough + np.int32(codes[row, axis]) * np.int32(user_codes[axis]))
-            bound = rest + rough * user_step * step[row] + length * error[row] + slack * norm[row]
-            if (share * bound + push, bound) < (bar, score_bar):
-                continue
-            for axis in range(width):
+        if row < len(vectors):
+            for axis in range(len(vector)):
                 dot += vector[axis] * vectors[row, axis]
-        score = rest + dot
-        if (share * score + push, score, -np.float64(row)) > (bar, score_bar, -heap[0, 2]):
-            _sift_down(heap, k, share * score + push, score, np.float64(row))
-            bar, score_bar = heap[0, 0], heap[0, 1]
+        else:
+            shared = newer_vector_of[np.int64(row) - len(vectors)]
+            for axis in range(len(vector)):
+                dot += vector[axis] * newer_vectors[shared, axis]
+        score = np.float64(dot) + bias[row] + items.linear_gain * sums[row]
+        if sums[row]:
+            score += items.log_gain * np.log(np.float32(1 + 100 * sums[row]))
+        mixed = mix.relevance_share * score + mix.alpha * weights[row]
+        if _outranks(mixed, score, np.float64(row), heap, 0):
+            _replace_worst(heap, k, mixed, score, np.float64(row))
+        ceilings[row] = -np.inf
+
+    # The most promising item of each stretch goes first. That sets the bar near its final height,
+    # so the sweep that follows can pass over most items, and over whole stretches.
+    stretch = min(len(ceilings) // (3 * k) + 1, 256)
+    peaks = np.empty(-(-len(ceilings) // stretch), np.float32)
+    for index in range(len(peaks)):
+        best, peak = np.uint64(0), np.float32(-np.inf)
+        stop = min((index + 1) * stretch, len(ceilings))
+        for row in range(np.uint64(index * stretch), np.uint64(stop)):
+            if ceilings[row] > peak:
+                best, peak = row, ceilings[row]
+        peaks[index] = peak
+        if peak > -np.inf and peak >= heap[0, 0]:
+            score_in_full(best)
+    for index in range(len(peaks)):
+        bar = max(np.float32(heap[0, 0]), np.float32(-3e38))
+        stop = min((index + 1) * stretch, len(ceilings)) if peaks[index] >= bar else 0
+        for row in range(np.uint64(index * stretch), np.uint64(stop)):
+            if ceilings[row] >= bar:
+                score_in_full(row)
 
     found = k
     for size in range(k - 1, -1, -1):
         worst = heap[0, 0], heap[0, 1], heap[0, 2]
-        _sift_down(heap, size, heap[size, 0], heap[size, 1], heap[size, 2])
+        _replace_worst(heap, size, heap[size, 0], heap[size, 1], heap[size, 2])
         heap[size, 0], heap[size, 1], heap[size, 2] = worst
         found -= worst[2] < 0
     return heap[:found]

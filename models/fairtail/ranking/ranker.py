@@ -17,6 +17,7 @@ from fairtail.model import Model, Neighbours
 from fairtail.ranking import weights as item_weights
 from fairtail.ranking.kernels import RECENT_LIKES, Items, Mix, top_items
 from fairtail.ranking.shelf import Shelf
+from fairtail.ranking.signatures import planes_for, signatures_of
 from fairtail.ranking.weights import Scale
 
 Source = Literal["personal", "popular"]
@@ -83,7 +84,7 @@ class Ranker:
             ),
             "coverage": item_weights.coverage_weights(solved, neutral),
         } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
-        self._personal = _personal_items(model, shelf)
+        self.items = _personal_items(model, shelf)
         self._popular, self._popular_gap = _popular_items(shelf)
 
     def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
@@ -124,7 +125,7 @@ class Ranker:
         return self.weights[query.weights][query.scale]
 
     def vectors_of(self, rows: Rows) -> Floats:
-        items = self._personal
+        items = self.items
         trained = len(items.vectors)
         vectors = items.vectors[np.minimum(rows, trained - 1)]
         if (newer := rows >= trained).any():
@@ -151,7 +152,7 @@ class Ranker:
         self, user_row: int | None, history: History, query: Query, allowed: Flags
     ) -> Ranking:
         source: Source = "personal"
-        items, gap = self._personal, self.model.score_gap
+        items, gap = self.items, self.model.score_gap
         if user_row is not None:
             vector = self.model.embeddings.users[user_row]
         elif len(history.liked):
@@ -177,17 +178,24 @@ def _only(allowed: Flags, groups: Sequence[Rows]) -> Flags:
 
 def _personal_items(model: Model, shelf: Shelf) -> Items:
     vectors, bias, vector_of = shelf.newer_embeddings
-    codes, step, error, norm = model.item_codes
-    norm = np.concatenate([norm, np.linalg.norm(vectors, axis=1)[vector_of]])
-    bias = np.concatenate([model.embeddings.bias + model.offsets, bias[vector_of]])
-    trained = model.embeddings.items
-    return Items(trained, codes, step, error, norm, bias, vectors, vector_of, *model.neighbours)
+    return Items(
+        model.embeddings.items,
+        vectors,
+        vector_of,
+        planes_for(vectors.shape[1]),
+        np.ascontiguousarray(
+            np.hstack([model.item_signatures, signatures_of(vectors)[:, vector_of]])
+        ),
+        np.concatenate([model.item_norms, np.linalg.norm(vectors, axis=1)[vector_of]]),
+        np.concatenate([model.embeddings.bias + model.offsets, bias[vector_of]]),
+        *model.neighbours,
+    )
 
 
 def _popular_items(shelf: Shelf) -> tuple[Items, float]:
     """The fallback is a model too: one of no width, with log popularity as its bias."""
     bias = np.log1p(shelf.popularity).astype(np.float32)
-    vectors, zeros = np.empty((len(bias), 0), np.float32), np.zeros_like(bias)
-    codes, none = vectors.astype(np.int8), Neighbours.none(len(bias))
-    items = Items(vectors, codes, zeros, zeros, zeros, bias, vectors, none.target, *none)
+    vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
+    index = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
+    items = Items(vectors, vectors, none.target, *index, bias, *none)
     return items, float(np.ptp(np.sort(bias)[-GAP_DEPTH:])) or 1.0

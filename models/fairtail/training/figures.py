@@ -1,0 +1,78 @@
+"""The figures and trade-off curves that are stored with a model."""
+
+import numpy as np
+
+from fairtail.data.interactions import Interactions
+from fairtail.data.likes import History
+from fairtail.metrics import bias
+from fairtail.metrics.accuracy import Outcome
+from fairtail.ranking.ranker import Query, Ranker
+from fairtail.ranking.weights import BUILT_IN
+from fairtail.report import CurvePoint, Figures
+from fairtail.training.holdout import VALIDATION_K, judge, users_with_likes
+
+CURVE_ALPHAS = (0.1, 0.25, 0.5, 0.75, 1.0)
+CURVE_K = 10
+_MOST_USERS = 50_000
+
+
+def measure_figures(ranker: Ranker, train: Interactions, validation: Interactions) -> Figures:
+    model, query = ranker.model, Query(k=VALIDATION_K)
+    outcome = judge(ranker, train, validation, query, _MOST_USERS)
+    users = users_with_likes(validation, _MOST_USERS)
+    strangers = [History(*(part[:0] for part in h[:2]), h.seen) for h in map(train.history, users)]
+    popular = ranker.rank_users([None] * len(users), strangers, query)
+    shown, rates = outcome.impressions, (outcome.hits, outcome.likes_per_item, model.gamma)
+    return Figures(
+        k=query.k,
+        users=len(users),
+        likes=outcome.truth.nnz,
+        precision=outcome.precision(),
+        recall=outcome.recall(),
+        ndcg=outcome.ndcg(),
+        ndcg_error=_ndcg_error(outcome),
+        popular_ndcg=Outcome(popular.rows, outcome.truth, query.k).ndcg(),
+        di=bias.deviation_of_interactions(*rates),
+        di_floor=bias.deviation_floor(*rates),
+        apl=bias.tail_share(shown, model.segments),
+        lcc=bias.tail_coverage(shown, model.segments),
+        rp=bias.recommendation_popularity(shown, model.popularity),
+        gini=bias.gini(shown),
+        coverage=bias.coverage(shown),
+    )
+
+
+def _ndcg_error(outcome: Outcome) -> float:
+    discounts = 1 / np.log2(np.arange(2, outcome.k + 2))
+    ideal = np.cumsum(discounts)[np.minimum(outcome.likes_per_user, outcome.k) - 1]
+    each = outcome.hit @ discounts[: outcome.hit.shape[1]] / ideal
+    return float(each.std() / np.sqrt(len(each)))
+
+
+def measure_curves(
+    ranker: Ranker, train: Interactions, validation: Interactions, most_users: int
+) -> dict[str, list[CurvePoint]]:
+    """A curve for each built-in weight vector; for `value`, only if some item has one."""
+    model = ranker.model
+    values = np.array([item.value for item in ranker.shelf.items], np.float64)
+    valued = ~np.isnan(values)
+
+    def point(alpha: float, weights: str) -> CurvePoint:
+        outcome = judge(ranker, train, validation, Query(CURVE_K, alpha, weights), most_users)
+        shown = outcome.impressions
+        return CurvePoint(
+            alpha=alpha,
+            precision=outcome.precision(),
+            recall=outcome.recall(),
+            ndcg=outcome.ndcg(),
+            apl=bias.tail_share(shown, model.segments),
+            lcc=bias.tail_coverage(shown, model.segments),
+            di=bias.deviation_of_interactions(outcome.hits, outcome.likes_per_item, model.gamma),
+            mean_value=np.average(values[valued], weights=shown[valued])
+            if shown[valued].any()
+            else None,
+        )
+
+    base = point(0.0, BUILT_IN[0])
+    names = [name for name in BUILT_IN if name != "value" or valued.any()]
+    return {name: [base, *(point(alpha, name) for alpha in CURVE_ALPHAS)] for name in names}

@@ -1,0 +1,90 @@
+"""One offset for each item, solved so that top-k hits meet the IPL criterion.
+
+The regulariser acts on training scores, but the criterion is about what lists win. This closes the
+gap, by Frank-Wolfe steps on expected hits against log(1 + DI²).
+"""
+
+import numpy as np
+
+from fairtail.arrays import Doubles, Floats
+from fairtail.data.interactions import Interactions
+from fairtail.metrics.accuracy import Outcome
+from fairtail.metrics.bias import deviation_of_interactions
+from fairtail.training.candidates import Candidates
+from fairtail.training.holdout import VALIDATION_K
+
+_FUTURE_SHARE = 2 / 7  # Likes to come for each one known: the IPL paper's test-to-train ratio.
+_ROUNDS = 30
+_LEAST_FACTOR = 0.03
+_STRENGTHS = 0.01 * 3.0 ** np.arange(8)
+_BISECTIONS = 3
+
+
+def fairness_gradient(hits: Doubles, due: Doubles) -> Doubles:
+    """-sum(hits) times the slope of log(1 + DI²) in each item's expected hits, for Poisson counts."""
+    rates = hits / due
+    second_moment = np.mean(rates**2 + hits / due**2)
+    slope = 2 / (due * rates.mean()) - (2 * hits + 1) / (due**2 * second_moment)
+    gradient: Doubles = hits.sum() / len(hits) * slope
+    return gradient
+
+
+class OffsetSolver:
+    """`reach` is the share of a user's next likes that lie among their candidates."""
+
+    def __init__(
+        self, candidates: Candidates, train: Interactions, gamma: float, reach: float
+    ) -> None:
+        self._candidates, self._gamma = candidates, gamma
+        self._liked = train.popularity > 0
+        likes = np.diff(train.likes.indptr)[candidates.users]
+        future = _FUTURE_SHARE * likes.sum() / train.likes.nnz * train.popularity[self._liked]
+        self._due = np.maximum(future, 1) ** (2 - gamma)
+        odds = np.where(candidates.rows < 0, -np.inf, candidates.scores - candidates.scores[:, :1])
+        np.exp(odds, out=odds)
+        odds *= ((likes + 1) * _FUTURE_SHARE * reach / odds.sum(axis=1).clip(1))[:, None]
+        self._chance = odds / (1 + odds)
+
+    def solve(self, strength: float) -> Floats:
+        offsets = np.zeros(len(self._liked), np.float32)
+        hits = self._expected_hits(offsets)
+        for step in range(_ROUNDS if strength and hits.any() else 0):
+            hits += 2 / (step + 3) * (self._expected_hits(offsets) - hits)
+            factor = 1 + strength * fairness_gradient(hits, self._due)
+            offsets[self._liked] = np.log(factor.clip(_LEAST_FACTOR))
+        return offsets
+
+    def strength_within(self, budget: float, validation: Interactions) -> float:
+        """The strength with the lowest validation DI, among those that keep NDCG in budget."""
+        truth = validation.likes[self._candidates.users]
+        judged = np.flatnonzero(np.diff(truth.indptr))
+        truth = truth[judged]
+
+        def measure(strength: float) -> tuple[float, float]:
+            lists = self._candidates.lists(self.solve(strength), VALIDATION_K)[judged]
+            outcome = Outcome(lists, truth, VALIDATION_K)
+            di = deviation_of_interactions(outcome.hits, outcome.likes_per_item, self._gamma)
+            return outcome.ndcg(), np.inf if di is None else di
+
+        base_ndcg, base_di = measure(0.0)
+        affordable = {0.0: base_di}
+
+        def affords(strength: float) -> bool:
+            ndcg, di = measure(strength)
+            if ndcg >= (1 - budget) * base_ndcg:
+                affordable[strength] = di
+            return strength in affordable
+
+        high = next((float(s) for s in _STRENGTHS if not affords(float(s))), None)
+        if high is not None:
+            low = high / 3
+            for _ in range(_BISECTIONS):
+                middle = float(np.sqrt(low * high))
+                low, high = (middle, high) if affords(middle) else (low, middle)
+        return min(affordable, key=affordable.__getitem__)
+
+    def _expected_hits(self, offsets: Floats) -> Doubles:
+        slots = self._candidates.best_slots(offsets, VALIDATION_K)
+        cells = (slots + np.arange(len(slots))[:, None] * self._chance.shape[1])[slots >= 0]
+        rows, chance = self._candidates.rows.take(cells), self._chance.take(cells)
+        return np.bincount(rows, chance, len(offsets))[self._liked]
