@@ -30,17 +30,14 @@ class Artifacts:
     def check_writable(self, name: str) -> None:
         """So that a wrong artifact_url shows before training, not after it."""
         self.write(name, b"")
+        self.delete(name)
 
     def write(self, name: str, content: bytes) -> None:
         with self._store("the model file") as (files, root):
-            if "file" not in files.protocol:
+            if "file" in files.protocol:
+                _write_durably(Path(root, name), content)
+            else:
                 files.pipe_file(f"{root}/{name}", content)
-                return
-            Path(root).mkdir(parents=True, exist_ok=True)
-            with Path(root, name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())  # Or a power cut could leave a row that points at nothing.
 
     def delete(self, name: str) -> None:
         with self._store("the model file") as (files, root), suppress(FileNotFoundError):
@@ -128,6 +125,18 @@ class Artifacts:
         except ValueError:
             raise BadInput("artifact_url must be a folder, or a URL that fsspec knows.") from None
         return files, root.rstrip("/")
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave a row that points at nothing.
+    except OSError:
+        path.unlink(missing_ok=True)  # It may have taken the space that the database needs.
+        raise
 
 
 def _check_copy(path: Path, version: Version) -> None:

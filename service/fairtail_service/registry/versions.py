@@ -114,6 +114,10 @@ def in_use(connection: sa.Connection) -> set[int]:
     return {*succession(connection, with_rolled_back=True)[:2], *succession(connection)[:2]}
 
 
+def artifacts(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(versions.c.artifact)))
+
+
 def add(connection: sa.Connection, candidate: Candidate, reason: str | None) -> int:
     # The newest version is never pruned, so no number is used twice.
     number: int = (connection.scalar(sa.select(sa.func.max(versions.c.version))) or 0) + 1

@@ -184,3 +184,5 @@ def _create_engine(text: str) -> sa.Engine:
 def _prepare_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")  # Erased events must not linger in free pages.
+    connection.execute("PRAGMA cache_size = -32000")  # KiB
