@@ -1,0 +1,73 @@
+"""`GET /metrics/bias`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from fairtail.durations import PATTERN, parse_duration
+from fairtail.errors import BadInput
+from fairtail_service.api.access import ADMIN_KEY
+from fairtail_service.api.context import Context
+from fairtail_service.bias.answer import Bias
+from fairtail_service.bias.figures import measure
+from fairtail_service.bias.labels import alpha_step
+from fairtail_service.storage.schema import now_ms
+
+SHARED_SECONDS = 0.5
+Name = Annotated[str | None, Query(max_length=64, pattern=r"^[\w.()-]+$")]
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.measuring = asyncio.Lock()
+    yield
+
+
+router = APIRouter(tags=["metrics"], dependencies=[ADMIN_KEY], lifespan=_lifespan)
+
+
+@router.get("/metrics/bias", response_model=Bias)
+async def bias(
+    request: Request,
+    window: Annotated[str, Query(json_schema_extra={"pattern": PATTERN})] = "24h",
+    model_version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    alpha: Annotated[float | None, Query(ge=0, le=1, description="To the nearest 0.05.")] = None,
+    weights: Name = None,
+    tag: Name = None,
+) -> Response:
+    """Popularity bias in the lists served in the last `window`, from 1m to 30d, and their wins."""
+    step = None if alpha is None else alpha_step(alpha)
+    given = {"model_version": model_version, "alpha_step": step, "weights": weights, "tag": tag}
+    only = {name: value for name, value in given.items() if value is not None}
+    return Response(await answer(request, _length_of(window), only), media_type="application/json")
+
+
+async def answer(request: Request, window: timedelta, only: Mapping[str, int | str]) -> bytes:
+    """One at a time and off the event loop, so that no amount of polling holds up the lists."""
+    async with request.app.state.measuring:
+        return await run_in_threadpool(_shared_answer, request.app.state.context, window, only)
+
+
+def _shared_answer(context: Context, window: timedelta, only: Mapping[str, int | str]) -> bytes:
+    live, notices = context.state.current, context.database.notices
+    key = f"bias {live.version if live else None} {window} {only}"
+    if (body := notices.cached(key)) is None:
+        with context.database.read() as connection:
+            body = measure(connection, live, window, only, now_ms()).model_dump_json().encode()
+        notices.cache(key, body, SHARED_SECONDS)
+    return body
+
+
+def _length_of(window: str) -> timedelta:
+    try:
+        length = parse_duration(window)
+    except ValueError as error:
+        raise BadInput(f"window: {error}.") from None
+    if not timedelta(minutes=1) <= length <= timedelta(days=30):
+        raise BadInput("window must lie between 1m and 30d.")
+    return length

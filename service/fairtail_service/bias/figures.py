@@ -1,0 +1,141 @@
+"""Turns a window of counts into the answer of `/metrics/bias`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import sqlalchemy as sa
+
+from fairtail.data.segments import HEAD, TAIL
+from fairtail.durations import format_duration
+from fairtail.metrics import bias
+from fairtail_service.bias import counts
+from fairtail_service.bias.answer import Bias, Definitions, LabelsSeen, Step, Traffic, Window
+from fairtail_service.bias.counts import Entry
+from fairtail_service.bias.labels import ALPHA_STEPS, Labels
+from fairtail_service.bias.periods import SECOND, level_for
+from fairtail_service.bias.shares import Totals
+from fairtail_service.bias.yardstick import yardstick_of
+from fairtail_service.state.live import Live
+
+TERMS = {
+    "popularity": "The number of users who like an item, in the live model's data.",
+    "head": "The most liked items, among those with at least min_likes likes.",
+    "tail": "The other items with at least min_likes likes.",
+    "distant": "Items with fewer than min_likes likes, new ones included.",
+    "impression": "One item in a list that was served. Previews and batches do not count.",
+    "interaction": "A like that came with the list_id of a list that held the item. It counts "
+    "once for each list and item, at the time of the list.",
+    "fair_share": "An available item's popularity to the power of 2 - gamma, over the sum of "
+    "that for all available items.",
+    "di": "The standard deviation over the mean of interactions per fair share, over the "
+    "available items that have likes.",
+}
+
+
+def measure(
+    connection: sa.Connection,
+    live: Live | None,
+    window: timedelta,
+    only: Mapping[str, int | str],
+    now: int,
+) -> Bias:
+    """`only` gives values for some of the fields of `Labels`."""
+    length = window // timedelta(milliseconds=1)
+    level = level_for(length)
+    since = level.start_of(now - length)
+    steps = defaultdict(list)
+    for cell, tally in counts.read_counts(connection, level, since, only):
+        # Another replica's clock can be a little ahead.
+        steps[level.start_of(min(cell.start, now))].append((cell, tally))
+
+    yardstick = yardstick_of(live)
+    impressions, wins = np.zeros((2, len(yardstick.popularity)), np.int64)
+    series = []
+    for start in range(since, now + 1, level.span):
+        totals = Totals.of(yardstick, steps[start])
+        impressions += totals.impressions
+        wins += totals.wins
+        series.append(_step(start, steps[start], totals))
+
+    totals = Totals(yardstick, impressions, wins)
+    offered = impressions[yardstick.available]
+    judged = wins, yardstick.likes, yardstick.gamma
+    needed = yardstick.wins_for_di + int(wins[yardstick.likes == 0].sum())
+    enough = wins.sum() >= needed
+    return Bias(
+        **dict(_traffic([entry for step in steps.values() for entry in step], totals)),
+        window=Window(
+            requested=format_duration(window),
+            start=_moment(since),
+            end=_moment(now),
+            step_seconds=level.span // SECOND,
+        ),
+        lcc=bias.tail_coverage(offered, yardstick.segments[yardstick.available]),
+        gini=bias.gini(offered),
+        coverage=bias.coverage(offered) if impressions.any() else None,
+        di=bias.deviation_of_interactions(*judged) if enough else None,
+        di_floor=bias.deviation_floor(*judged),
+        mi=bias.mutual_information(*judged) if enough else None,
+        interactions_needed=needed,
+        segments=totals.segments(),
+        curve=totals.curve(),
+        over_served=totals.furthest("over"),
+        under_served=totals.furthest("under"),
+        series=series,
+        labels=_labels_seen(counts.labels_in_use(connection, level, since)),
+        definitions=_definitions(live) if live else None,
+    )
+
+
+def _traffic(entries: Sequence[Entry], totals: Totals) -> Traffic:
+    yardstick = totals.yardstick
+    lists = sum(tally.lists for _, tally in entries)
+    shown, won = int(totals.impressions.sum()), int(totals.wins.sum())
+    values = yardstick.values if shown else None
+    return Traffic(
+        lists=lists,
+        impressions=shown,
+        interactions=won,
+        ctr=bias.ratio(won, shown),
+        value_won=None if values is None else (totals.wins * values).sum(),
+        fallback_rate=bias.ratio(sum(tally.fallbacks for _, tally in entries), lists),
+        rp=bias.recommendation_popularity(totals.impressions, yardstick.popularity),
+        apl=bias.tail_share(totals.impressions, yardstick.segments),
+    )
+
+
+def _step(start: int, entries: Sequence[Entry], totals: Totals) -> Step:
+    return Step(
+        **dict(_traffic(entries, totals)),
+        start=_moment(start),
+        tail_interactions=totals.wins.sum(where=totals.yardstick.segments == TAIL),
+        model_versions=sorted({cell.labels.model_version for cell, _ in entries}),
+    )
+
+
+def _labels_seen(labels: Sequence[Labels]) -> LabelsSeen:
+    return LabelsSeen(
+        model_version=sorted({each.model_version for each in labels}),
+        alpha=sorted({each.alpha_step / ALPHA_STEPS for each in labels}),
+        weights=sorted({each.weights for each in labels}),
+        tag=sorted({each.tag for each in labels} - {""}),
+    )
+
+
+def _definitions(live: Live) -> Definitions:
+    model = live.ranker.model
+    head = model.popularity[model.segments == HEAD]
+    return Definitions(
+        model_version=live.version,
+        gamma=model.gamma,
+        min_rating=model.rule.min_rating,
+        min_likes=model.min_likes,
+        head_min_popularity=head.min() if len(head) else None,
+        terms=TERMS,
+    )
+
+
+def _moment(time: int) -> datetime:
+    return datetime.fromtimestamp(time / SECOND, UTC)

@@ -1,0 +1,145 @@
+"""Counts each list as it is served, and gets those counts into SQL exactly once."""
+
+import asyncio
+import logging
+import secrets
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fairtail.arrays import Rows
+from fairtail.ranking.ranker import Source
+from fairtail_service.bias import counts
+from fairtail_service.bias.counts import Cell, Entry
+from fairtail_service.bias.labels import LabelCaps, Labels, alpha_step
+from fairtail_service.bias.list_ids import KEY_TYPE, ListIds, stamp
+from fairtail_service.bias.periods import DAY, FINEST, HOURS, SECOND, coarsened
+from fairtail_service.bias.tally import Tally, pack_keys
+from fairtail_service.bias.wins import forget_old_wins
+from fairtail_service.errors import Unavailable
+from fairtail_service.storage.database import Database
+from fairtail_service.storage.schema import now_ms
+
+FLUSH_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _OpenCell:
+    stamp: bytes
+    item_keys: bytearray = field(default_factory=bytearray)
+    lists: int = 0
+    fallbacks: int = 0
+
+    def tally(self) -> Tally:
+        packed = pack_keys(np.frombuffer(self.item_keys, KEY_TYPE))
+        return Tally(packed, self.lists, self.fallbacks)
+
+
+class Recorder:
+    """Counts move from open cells to a packed backlog, then in numbered batches to SQL."""
+
+    def __init__(self, database: Database, list_ids: ListIds) -> None:
+        self.list_ids = list_ids
+        self._database = database
+        self._name = secrets.token_hex(8)
+        self._caps = LabelCaps()
+        self._open: dict[tuple[int, Labels], _OpenCell] = {}
+        self._open_lock = threading.Lock()
+        self._backlog: dict[Cell, Tally] = {}
+        self._backlog_lock = threading.Lock()
+        self._batch: dict[Cell, Tally] = {}
+        self._batch_time = 0
+        self._batch_lock = threading.Lock()
+
+    def record(
+        self, version: int, alpha: float, weights: str, tag: str | None, source: Source, keys: Rows
+    ) -> str:
+        """Count a list of item keys, and give its list id."""
+        start = FINEST.start_of(now_ms())
+        labels = Labels(version, alpha_step(alpha), weights, tag or "")
+        packed = keys.astype(KEY_TYPE, copy=False).tobytes()
+        with self._open_lock:
+            cell = self._open.get((start, labels)) or self._open_cell(start, labels)
+            cell.item_keys += packed
+            cell.lists += 1
+            cell.fallbacks += source == "popular"
+        return self.list_ids.issue(cell.stamp, packed)
+
+    def flush(self) -> None:
+        """Write all that was counted. If that fails nothing is lost, and the next call retries."""
+        self._pack()
+        with self._batch_lock:
+            self._write_batch()
+            with self._backlog_lock:
+                self._batch, self._backlog = self._backlog, {}
+            self._batch_time = max(now_ms(), self._batch_time + 1)
+            self._write_batch()
+
+    def tidy(self) -> None:
+        """Roll up, and learn which labels all the workers have used in the last day."""
+        now = now_ms()
+        with self._database.read() as connection:
+            self._caps = LabelCaps(counts.labels_in_use(connection, HOURS, now - DAY))
+        with self._database.write() as connection:
+            counts.roll_up(connection, now)
+            forget_old_wins(connection, now)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [
+            asyncio.create_task(_repeat(self.flush, FLUSH_SECONDS)),
+            asyncio.create_task(_repeat(self.tidy, counts.ROLL_UP_EVERY / SECOND)),
+            # Open cells grow with every list, so pack them even while a write hangs.
+            asyncio.create_task(_repeat(self._pack, 10 * FLUSH_SECONDS)),
+        ]
+        try:
+            yield
+        finally:
+            for chore in chores:
+                chore.cancel()
+            try:
+                await asyncio.to_thread(self.flush)
+            except Unavailable as error:
+                logger.warning("The last impressions were not stored. %s", error)
+
+    def _open_cell(self, start: int, labels: Labels) -> _OpenCell:
+        labels = self._caps.admit(labels)
+        return self._open.setdefault((start, labels), _OpenCell(stamp(start, labels)))
+
+    def _pack(self) -> None:
+        """Older counts merge into longer periods, so an outage of any length takes bounded room."""
+        with self._backlog_lock:
+            with self._open_lock:
+                opened, self._open = self._open, {}
+            entries: list[Entry] = [
+                (Cell(start, "impressions", labels), cell.tally())
+                for (start, labels), cell in opened.items()
+            ]
+            now = now_ms()
+            self._backlog = counts.combine(
+                (cell._replace(start=coarsened(cell.start, now)), tally)
+                for cell, tally in [*self._backlog.items(), *entries]
+            )
+
+    def _write_batch(self) -> None:
+        """A commit can succeed though its answer is lost. Its retry then finds the turn taken."""
+        if self._batch:
+            with self._database.write() as connection:
+                if counts.take_turn(connection, self._name, self._batch_time):
+                    counts.add_counts(connection, self._batch)
+            self._batch = {}
+
+
+async def _repeat(chore: Callable[[], None], seconds: float) -> None:
+    while True:
+        try:
+            with suppress(Unavailable):
+                await asyncio.to_thread(chore)
+        except Exception:
+            logger.exception("Could not update the live counts.")
+        await asyncio.sleep(seconds)
