@@ -1,0 +1,71 @@
+"""Many rows at a time, straight through the driver: SQLAlchemy's work per row would dominate."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+Row = tuple[Any, ...]
+
+
+def insert(
+    connection: sa.Connection, table: sa.Table, names: Sequence[str], rows: Iterable[Row]
+) -> None:
+    target = f"{table.name} ({', '.join(names)})"
+    with _cursor(connection) as cursor:
+        if connection.dialect.name == "sqlite":
+            cursor.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(names))})", rows)
+        else:
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+
+def lookup(
+    connection: sa.Connection,
+    table: sa.Table,
+    by: Sequence[str],
+    keys: Sequence[Row],
+    names: Sequence[str],
+) -> list[Row]:
+    """The named columns of the rows whose indexed `by` columns hold one of the keys."""
+    if not keys:
+        return []
+    columns = ", ".join(f"t.{name}" for name in names)
+    if connection.dialect.name == "sqlite":
+        match = " AND ".join(
+            f"t.{name} = json_extract(k.value, '$[{at}]')" for at, name in enumerate(by)
+        )
+        query = f"SELECT {columns} FROM json_each(?) k CROSS JOIN {table.name} t WHERE {match}"
+    else:
+        match = " AND ".join(
+            f"t.{name} = (k.value ->> {at})::{table.c[name].type}" for at, name in enumerate(by)
+        )
+        # OFFSET 0 keeps the planner to the index, whatever it believes of a table being filled.
+        query = f"""SELECT t.* FROM jsonb_array_elements(%s::jsonb) k,
+            LATERAL (SELECT {columns} FROM {table.name} t WHERE {match} OFFSET 0) t"""
+    with _cursor(connection) as cursor:
+        rows: list[Row] = cursor.execute(query, [orjson.dumps(keys).decode()]).fetchall()
+    return rows
+
+
+def listed(connection: sa.Connection, values: Sequence[str] | Sequence[int]) -> sa.Select[Any]:
+    """A query that yields the values. It takes one parameter, however many they are."""
+    text = sa.literal(orjson.dumps(values).decode())
+    if connection.dialect.name == "sqlite":
+        return sa.select(sa.func.json_each(text).table_valued("value").c.value)
+    value = sa.func.json_array_elements_text(sa.cast(text, sa.JSON))
+    return sa.select(value if values and isinstance(values[0], str) else value.cast(sa.BigInteger))
+
+
+@contextmanager
+def _cursor(connection: sa.Connection) -> Iterator[Any]:
+    """The driver's cursor, failing as SQLAlchemy's would."""
+    driver_error = connection.dialect.loaded_dbapi.Error
+    try:
+        with closing(connection.connection.cursor()) as cursor:
+            yield cursor
+    except driver_error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, driver_error) from error

@@ -1,0 +1,135 @@
+"""The catalogue.
+
+Each import of items lays what it says over what was said before, so that it can be lifted off
+again. `items` holds the result: for each field, the value in the top layer that has one.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from fairtail.data.catalogue import Item
+from fairtail_service.storage import bulk, locks
+from fairtail_service.storage.changes import Change, record
+from fairtail_service.storage.database import upsert
+from fairtail_service.storage.keys import all_keys, ensure_keys
+from fairtail_service.storage.schema import Key, metadata
+
+BASE_LAYER = 0
+"""Holds what came over HTTP, and what imports said that can no longer be undone."""
+
+_FIELD_TYPES = {
+    "title": sa.Text,
+    "categories": sa.Text,  # A JSON list.
+    "value": sa.Double,
+    "available": sa.Boolean,
+    # Missing from a synced file. Apart from `available`, so that a later file can bring the item
+    # back without also bringing back those that someone switched off.
+    "absent": sa.Boolean,
+}
+FIELDS = tuple(_FIELD_TYPES)
+
+items = sa.Table(
+    "items",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    *(sa.Column(name, kind) for name, kind in _FIELD_TYPES.items()),
+    sqlite_autoincrement=True,
+)
+layers = sa.Table(
+    "item_layers",
+    metadata,
+    sa.Column("item_key", sa.BigInteger, primary_key=True),
+    sa.Column("import_id", sa.BigInteger, primary_key=True),
+    *(sa.Column(name, kind) for name, kind in _FIELD_TYPES.items()),
+    sqlite_with_rowid=False,
+)
+
+
+def item_keys(connection: sa.Connection) -> dict[str, int]:
+    return all_keys(connection, items)
+
+
+def load_catalogue(connection: sa.Connection) -> dict[str, Item]:
+    """Every item, those known only from events included, oldest first."""
+    rows = connection.execute(items.select().order_by(items.c.key))
+    return {item_id: item_of(*fields) for _, item_id, *fields in rows}
+
+
+def upsert_items(connection: sa.Connection, edits: Sequence[Mapping[str, Any]]) -> Change:
+    """Each edit has an `item_id`. A field that it leaves out is kept; None clears one."""
+    locks.take(connection, locks.LIVE_WRITES)
+    keys = ensure_keys(connection, items, (edit["item_id"] for edit in edits))
+    said: dict[int, dict[str, Any]] = {key: {} for key in keys.values()}
+    for edit in edits:
+        said[keys[edit["item_id"]]] |= stored_fields(edit)
+
+    alike: dict[tuple[str, ...], list[int]] = {}
+    for key, fields in said.items():
+        alike.setdefault(tuple(fields), []).append(key)
+    for names, group in alike.items():
+        _write_base(connection, names, {key: said[key] for key in group})
+
+    edited = bulk.listed(connection, list(said))
+    flatten(connection, edited)
+    rows = connection.execute(items.select().where(items.c.key.in_(edited)).order_by(items.c.key))
+    payload = [[key, item_id, *item_of(*fields)] for key, item_id, *fields in rows]
+    return record(connection, "items", payload)
+
+
+def _write_base(
+    connection: sa.Connection, names: Sequence[str], said: Mapping[int, Mapping[str, Any]]
+) -> None:
+    """Set the same fields of several items, clearing the layers above so that these show."""
+    insert = upsert(connection, layers)
+    changed = {name: insert.excluded[name] for name in ("import_id", *names)}
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["item_key", "import_id"], set_=changed),
+        [{"item_key": key, "import_id": BASE_LAYER, **fields} for key, fields in said.items()],
+    )
+    if names:
+        above = layers.c.import_id != BASE_LAYER
+        chosen = layers.c.item_key.in_(bulk.listed(connection, list(said)))
+        connection.execute(layers.update().where(above, chosen).values(dict.fromkeys(names)))
+
+
+def flatten(connection: sa.Connection, keys: sa.Select[Any]) -> None:
+    """Work out these items' fields from their layers."""
+    top = {
+        name: sa.select(layers.c[name])
+        .where(layers.c.item_key == items.c.key, layers.c[name].is_not(None))
+        .order_by(layers.c.import_id.desc())
+        .limit(1)
+        .scalar_subquery()
+        for name in FIELDS
+    }
+    connection.execute(items.update().where(items.c.key.in_(keys)).values(top))
+
+
+def stored_fields(said: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {name: said[name] for name in Item._fields if name in said}
+    if fields.get("categories") is not None:
+        fields["categories"] = orjson.dumps(fields["categories"]).decode()
+    if "available" in fields:
+        fields["absent"] = False
+    return fields
+
+
+def item_of(
+    title: str | None,
+    categories: str | None,
+    value: float | None,
+    available: bool | None,
+    absent: bool | None,
+) -> Item:
+    names = tuple(orjson.loads(categories)) if categories else ()
+    return Item(title or None, names, value, False if absent else available)
+
+
+def items_of_change(payload: Iterable[Any]) -> Iterator[tuple[int, str, Item]]:
+    """The key, id and new state of each item in an "items" change."""
+    for key, item_id, title, categories, value, available in payload:
+        yield key, item_id, Item(title, tuple(categories), value, available)

@@ -1,0 +1,82 @@
+"""Users, and their erasure."""
+
+import hashlib
+from collections.abc import Iterable
+
+import orjson
+import sqlalchemy as sa
+
+from fairtail.data.fields import now
+from fairtail_service.storage import bulk, locks
+from fairtail_service.storage.changes import Change, changes, record
+from fairtail_service.storage.event_rows import events
+from fairtail_service.storage.keys import all_keys
+from fairtail_service.storage.schema import Key, metadata
+from fairtail_service.storage.secret import home_secret
+
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sqlite_autoincrement=True,
+)
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("until", sa.BigInteger, nullable=False),
+)
+
+
+def user_keys(connection: sa.Connection) -> dict[str, int]:
+    return all_keys(connection, users)
+
+
+def erase_user(connection: sa.Connection, user_id: str) -> Change:
+    """Delete a user and their events, and keep imports from bringing those back.
+
+    An id that is not stored is barred too: it may be in a file that is yet to be imported.
+    """
+    locks.take(connection, locks.IMPORTS, locks.LIVE_WRITES)
+    # Their events may be dated ahead of our clock, by a wrong time zone for one.
+    times = [now(), *erased_until(connection, [user_id]).values()]
+    key = connection.scalar(users.delete().where(users.c.id == user_id).returning(users.c.key))
+    if key is not None:
+        theirs = events.delete().where(events.c.user_key == key)
+        times += connection.scalars(theirs.returning(events.c.time))
+        _scrub_log(connection, user_id, key)
+    digest = _digest(home_secret(connection), user_id)
+    connection.execute(erasures.delete().where(erasures.c.digest == digest))
+    connection.execute(erasures.insert(), {"digest": digest, "until": max(times)})
+    return record(connection, "erasure", {"user": key})
+
+
+def erased_until(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:
+    """For those of the users who were erased, the time up to which their events stay erased."""
+    if connection.scalar(sa.select(erasures.c.digest).limit(1)) is None:
+        return {}
+    secret = home_secret(connection)
+    ids = {_digest(secret, user_id): user_id for user_id in user_ids}
+    found = bulk.lookup(connection, erasures, ["digest"], list(zip(ids)), ["digest", "until"])
+    return {ids[digest]: until for digest, until in found}
+
+
+def _digest(secret: bytes, user_id: str) -> str:
+    keyed = hashlib.blake2b(user_id.encode(), key=secret, digest_size=16, person=b"erasure")
+    return keyed.hexdigest()
+
+
+def _scrub_log(connection: sa.Connection, user_id: str, key: int) -> None:
+    """Rewrite the changes that name the user. Deleting them would make slower workers reload."""
+    position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
+    mention = sa.literal(orjson.dumps({user_id: key})[1:-1], sa.LargeBinary)
+    naming = changes.select().where(
+        changes.c.kind == "events", position(changes.c.payload, mention) > 0
+    )
+    for revision, _, stored in connection.execute(naming).all():
+        payload = orjson.loads(stored)
+        payload["users"].pop(user_id, None)
+        payload["events"] = [event for event in payload["events"] if event[0] != key]
+        rewritten = changes.update().values(payload=orjson.dumps(payload))
+        connection.execute(rewritten.where(changes.c.revision == revision))
