@@ -1,0 +1,157 @@
+"""Times as people write them."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import cache, lru_cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pyarrow as pa
+
+from fairtail.data.fields import LATEST_TIME, MAX_SECONDS, clean_time, milliseconds
+from fairtail.errors import BadInput
+from fairtail.files.conventions import Ambiguous, Convention
+from fairtail.files.numbers import MISSING
+
+_UNREADABLE = "is not a date that we can read without --date-format"
+_DAY_OR_MONTH = (
+    "could have the day or the month first, and the other dates do not settle it. "
+    "Pass --date-format, such as '%d/%m/%Y' or '%m/%d/%Y'."
+)
+_DAYS_OR_SECONDS = (
+    "could be a spreadsheet's count of days, or Unix time. "
+    "Pass --date-format excel or --date-format unix."
+)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC).replace(tzinfo=None)
+_SPREADSHEET_DAYS = range(25_569, 73_051)  # From 1970 to 2100.
+
+_ORDERS = {
+    "day first": ["%d %m %Y", "%d %m %y"],
+    "month first": ["%m %d %Y", "%m %d %y"],
+    "year first": ["%y %m %d"],
+}
+_PLAIN_DAYS = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE]\+?\d+)?")
+_PACKED = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6})?")
+_CLOCK = re.compile(
+    r"[T\s](\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AaPp][Mm])?\s?(Z|UTC|GMT|[-+][\d:]{2,5})?$"
+)
+
+
+class TimeReader:
+    def __init__(
+        self, date_format: str | None, timezone: str | None, all_cells: Callable[[], Iterable[str]]
+    ) -> None:
+        self._format = date_format
+        self._zone = _zone(timezone)
+        self._days = Convention(_day_readings, lambda: map(_day_of, all_cells()), _DAY_OR_MONTH)
+        self._only_day_counts = cache(lambda: all(map(_may_count_days, all_cells())))
+
+    def __call__(self, cell: str) -> int | None:
+        cell = cell.strip()
+        if cell.lower() in MISSING:
+            return None
+        if self._format in (None, "excel", "unix") and _NUMBER.fullmatch(cell):
+            return self._from_number(cell.replace(",", "."))
+        try:
+            moment = self._from_text(cell)
+        except (ValueError, re.error):
+            reason = "does not fit --date-format" if self._format else _UNREADABLE
+            raise ValueError(reason) from None
+        return milliseconds(moment, self._zone)
+
+    def read_plain(self, cells: pa.StringArray) -> pa.Int64Array | None:
+        """All at once, if all are recent Unix times in one unit, or all ISO 8601 in known zones."""
+        if self._format or not len(cells):
+            return None
+        first = cells[0].as_py()
+        try:
+            if first.isdigit():
+                times = cells.cast(pa.int64()).to_numpy()
+                times = times * 1000 if 0 < times.min() <= times.max() < MAX_SECONDS else times
+            elif (zoned := bool(re.search(r":.*[-+Z]", first))) or self._zone is UTC:
+                stamps = cells.cast(pa.timestamp("ns", "UTC" if zoned else None))
+                times = stamps.cast(pa.int64()).to_numpy() // 10**6
+            else:
+                return None
+        except pa.ArrowInvalid:
+            return None
+        return pa.array(times) if np.all((times >= MAX_SECONDS) & (times < LATEST_TIME)) else None
+
+    def _from_number(self, text: str) -> int:
+        if self._format == "excel":
+            seconds = round(min(abs(float(text)), 1e6) * 86_400)
+            return milliseconds(_SPREADSHEET_EPOCH + timedelta(seconds=seconds), self._zone)
+        if not self._format and (packed := _PACKED.fullmatch(text)):
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(f"{packed[1]}T{packed[2] or '00'}")
+                return milliseconds(moment, self._zone)
+        if not self._format and _may_count_days(text) and self._only_day_counts():
+            raise Ambiguous(_DAYS_OR_SECONDS)
+        return clean_time(text)
+
+    def _from_text(self, cell: str) -> datetime:
+        if not self._format:
+            with suppress(ValueError):
+                return datetime.fromisoformat(cell)
+        elif re.search("%[HIcXT]", self._format):
+            return _strptime(cell, self._format)
+        # A format for the day alone is enough, since clocks read the same everywhere.
+        clock = _CLOCK.search(cell)
+        text = cell[: clock.start()].rstrip(", ") if clock else cell
+        day = _formatted_day(text, self._format) if self._format else self._days.read(text)
+        if day is None:
+            raise ValueError
+        return datetime.combine(day, _time_of_day(clock) if clock else time())
+
+
+def _zone(name: str | None) -> tzinfo:
+    if name is None:
+        return UTC
+    try:
+        return (
+            time.fromisoformat(f"00:00{name}").tzinfo or UTC if name[0] in "+-" else ZoneInfo(name)
+        )
+    except (ZoneInfoNotFoundError, ValueError, IndexError, OSError):
+        raise BadInput(f"--timezone {name} is unknown. Try Europe/Paris or +02:00.") from None
+
+
+def _may_count_days(cell: str) -> bool:
+    match = re.fullmatch(r"(\d{1,9})([.,]\d+)?", cell.strip())
+    return int(match[1]) in _SPREADSHEET_DAYS if match else not _NUMBER.fullmatch(cell.strip())
+
+
+def _day_of(cell: str) -> str:
+    return _CLOCK.sub("", cell.strip())
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    hour, rest, half, zone = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    return time.fromisoformat(f"{hours:02}{rest}{'Z' if zone.isalpha() else zone}")
+
+
+@lru_cache(2**15)
+def _day_readings(text: str) -> dict[str, date]:
+    words = " ".join(re.findall(r"[^\W_]+", text))
+    for plain in _PLAIN_DAYS:
+        if day := _formatted_day(words, plain):
+            return dict.fromkeys(_ORDERS, day)
+    return {
+        order: day
+        for order, formats in _ORDERS.items()
+        for one in formats
+        if (day := _formatted_day(words, one))
+    }
+
+
+@lru_cache(2**15)
+def _formatted_day(text: str, date_format: str) -> date | None:
+    with suppress(ValueError):
+        return _strptime(text, date_format).date()
+    return None
+
+
+_strptime = datetime.strptime
