@@ -1,0 +1,86 @@
+"""The HTTP application. Its lifespan owns every resource."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI, Request
+from fastapi_offline import FastAPIOffline
+
+from fairtail.errors import BadInput
+from fairtail_service.api import (
+    bias,
+    events,
+    health,
+    items,
+    jobs,
+    models,
+    prometheus,
+    recommend,
+    weights,
+)
+from fairtail_service.api.access import Access
+from fairtail_service.api.context import Context
+from fairtail_service.api.errors import EXPECTED, RESPONSES, answer_error
+from fairtail_service.api.event_writer import EventWriter
+from fairtail_service.api.gateway import Gateway
+from fairtail_service.api.shortcut import Shortcut
+from fairtail_service.bias.list_ids import ListIds
+from fairtail_service.bias.recorder import Recorder
+from fairtail_service.dashboard import routes as dashboard
+from fairtail_service.monitoring import RequestMetrics
+from fairtail_service.registry.store import Registry
+from fairtail_service.settings import Settings
+from fairtail_service.state.follower import State
+from fairtail_service.storage.database import Database
+from fairtail_service.storage.secret import home_secret
+
+
+def create_app(settings: Settings, *, access_log: bool = False) -> FastAPI:
+    app = FastAPIOffline(
+        title="fairtail",
+        summary="Recommendations that give the long tail its fair share.",
+        version=version("fairtail"),
+        redoc_url=None,
+        static_url="/docs/static",
+        lifespan=partial(_lifespan, settings),
+        exception_handlers=dict.fromkeys(EXPECTED, answer_error),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.access = Access(settings)
+    app.add_middleware(Gateway, access=app.state.access, access_log=access_log)
+    strict = Depends(_refuse_unknown_parameters)
+    for module in (recommend, events, items, weights, bias, jobs, models, prometheus):
+        app.include_router(module.router, dependencies=[strict], responses=RESPONSES)
+    app.include_router(health.router, responses=RESPONSES)
+    app.include_router(dashboard.router)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(settings: Settings, app: FastAPI) -> AsyncIterator[None]:
+    with closing(Database.open(settings)) as database:
+        with database.read() as connection:
+            list_ids = ListIds(home_secret(connection))
+        state = await asyncio.to_thread(State, database, Registry(database, settings))
+        recorder = Recorder(database, list_ids)
+        writer = EventWriter(database, state, list_ids)
+        app.state.context = Context(settings, database, state, recorder, writer, RequestMetrics())
+        app.state.shortcut = Shortcut(app.state.context)
+        async with state.following(), recorder.running():
+            yield
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """FastAPI would ignore them, and `alhpa=0.5` would quietly serve another list."""
+    if not request.scope["query_string"]:
+        return
+    operations = request.app.openapi()["paths"][request.scope["route"].path_format]
+    operation = operations.get(request.method.lower()) or operations["get"]  # For HEAD.
+    known = [entry["name"] for entry in operation.get("parameters", ()) if entry["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            takes = ", ".join(known) or "none"
+            raise BadInput(f"There is no query parameter {name!r}. This route takes {takes}.")

@@ -1,0 +1,61 @@
+"""What routes can reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+
+from fairtail_service.api.event_writer import EventWriter
+from fairtail_service.bias.recorder import Recorder
+from fairtail_service.monitoring import RequestMetrics
+from fairtail_service.settings import Settings
+from fairtail_service.state.follower import State
+from fairtail_service.storage.database import Database
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    database: Database
+    state: State
+    recorder: Recorder
+    events: EventWriter
+    requests: RequestMetrics
+
+    async def read(
+        self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Run a query off the event loop."""
+
+        def transaction() -> R:
+            with self.database.read() as connection:
+                return work(connection, *args, **kwargs)
+
+        return await run_in_threadpool(transaction)
+
+    async def write(
+        self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Commit off the event loop, and return once this worker's lists show the change."""
+
+        def transaction() -> R:
+            with self.database.write() as connection:
+                return work(connection, *args, **kwargs)
+
+        result = await run_in_threadpool(transaction)
+        await self.state.settle()
+        return result
+
+
+async def _context_of(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+ContextDep = Annotated[Context, Depends(_context_of)]

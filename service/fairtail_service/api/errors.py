@@ -1,0 +1,69 @@
+"""Every failure as `{"detail": "the cause and the next step"}`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from fairtail.errors import BadInput, FairtailError, NotFound
+from fairtail_service.errors import Unavailable
+
+EXPECTED = (FairtailError, HTTPException, RequestValidationError)
+_FINDINGS_SHOWN = 5
+_LONGEST_DETAIL = 1000
+_ROUTING = {
+    "Not Found": "There is no such route. /docs lists them.",
+    "Method Not Allowed": "This route does not take that method. /docs lists the routes.",
+}
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause and the next step.")
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "The request is wrong, and nothing was changed."},
+    503: {"model": Problem, "description": "Try again after `Retry-After` seconds."},
+}
+
+
+async def answer_error(_request: Request, error: Exception) -> Response:
+    return error_response(error)
+
+
+def error_response(error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            detail = _ROUTING.get(error.detail, error.detail)
+            return _problem(error.status_code, detail, error.headers)
+        case RequestValidationError():
+            findings = "; ".join(map(_describe, error.errors()[:_FINDINGS_SHOWN]))
+            return _problem(422, f"{findings}. /docs describes the request.")
+        case BadInput():
+            return _problem(422, str(error))
+        case NotFound():
+            return _problem(404, str(error))
+        case Unavailable():
+            return _problem(503, str(error), {"Retry-After": "1"})
+        case FairtailError():
+            return _problem(409, str(error))
+    return _problem(500, "The service failed. Its log has the cause, under this X-Request-Id.")
+
+
+def _describe(finding: Mapping[str, Any]) -> str:
+    if finding["type"] == "json_invalid":
+        return f"The body is not JSON: {finding['ctx']['error']} at character {finding['loc'][1]}"
+    place, *path = finding["loc"]
+    unknown = finding["type"] == "extra_forbidden"
+    problem = "there is no such name" if unknown else finding["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, path)) or place}: {problem.rstrip('.')}"
+
+
+def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    # The detail may quote the request, and only `json` can write a lone surrogate.
+    body = json.dumps({"detail": detail[:_LONGEST_DETAIL]})
+    return Response(body, status, headers, "application/json")

@@ -1,0 +1,68 @@
+"""Events as they happen, and the erasure of a user."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel, BeforeValidator, FailFast, Field, PlainValidator
+
+from fairtail.data import fields
+from fairtail_service.api import limits
+from fairtail_service.api.access import ADMIN_KEY, API_KEY
+from fairtail_service.api.context import ContextDep
+from fairtail_service.api.fields import Closed, Id, Number, TextId, as_list
+from fairtail_service.storage.events import Event
+from fairtail_service.storage.users import erase_user
+
+router = APIRouter(tags=["events"])
+Time = Annotated[int, PlainValidator(fields.clean_time, json_schema_input_type=str | float)]
+TypeName = Annotated[str, PlainValidator(fields.clean_type, json_schema_input_type=str)]
+
+
+class PostedEvent(Closed):
+    user_id: Id
+    item_id: Id
+    timestamp: Time | None = Field(None, description="ISO 8601 or Unix time. Default: now.")
+    type: TypeName | None = Field(None, examples=["view", "cart", "purchase", "return"])
+    rating: Number | None = None
+    quantity: Number | None = None
+    event_id: Id | None = Field(None, description="With one, a retry is stored only once.")
+    list_id: str | None = Field(None, description="That of the list which showed the item.")
+
+
+PostedEvents = Annotated[
+    list[PostedEvent],
+    Field(max_length=limits.BATCH),
+    FailFast(),
+    BeforeValidator(as_list, json_schema_input_type=PostedEvent | list[PostedEvent]),
+]
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="Events that were new.")
+    duplicates: int = Field(description="Events that were stored already.")
+
+
+@router.post("/events", dependencies=[API_KEY])
+async def post_events(context: ContextDep, posted: Annotated[PostedEvents, Body()]) -> Receipt:
+    """Store one event or a list: all of them, durably, or none."""
+    now = fields.now()
+    events = [
+        Event(
+            event.user_id,
+            event.item_id,
+            now if event.timestamp is None else event.timestamp,
+            event.type or "",
+            event.rating,
+            event.quantity,
+            event.event_id,
+        )
+        for event in posted
+    ]
+    new = await context.events.store(events, [event.list_id for event in posted]) if posted else 0
+    return Receipt(accepted=new, duplicates=len(posted) - new)
+
+
+@router.delete("/users/{user:id}", status_code=204, dependencies=[ADMIN_KEY])
+async def erase(context: ContextDep, user: TextId) -> None:
+    """Erase a user, known or not. No rollback or later import brings their events back."""
+    await context.write(erase_user, user)

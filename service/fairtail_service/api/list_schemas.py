@@ -1,0 +1,92 @@
+"""What a request for a list may say, and what it gets back."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from fairtail.data.fields import MAX_CATEGORIES, clean_categories
+from fairtail.ranking.ranker import Query, Source
+from fairtail.ranking.weights import Scale
+from fairtail_service.api import limits
+from fairtail_service.api.fields import Closed, Id, Slug, TextId, as_list
+from fairtail_service.settings import Settings
+
+
+class ListOptions(Closed):
+    k: int = Field(10, ge=1, le=limits.K, description="How many items.")
+    alpha: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        allow_inf_nan=False,
+        description="0 ranks by relevance alone, 1 by the weights. Default: `default_alpha`.",
+    )
+    weights: Slug | None = Field(
+        None,
+        description="`popularity`, `coverage`, `value` or an upload. Default: `default_weights`.",
+    )
+    scale: Scale = Field("rank", description="`raw` mixes unscaled scores and weights.")
+    offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many items to skip.")
+    category: Annotated[
+        list[TextId],
+        Field(max_length=MAX_CATEGORIES, description="Only items in one of these."),
+        BeforeValidator(as_list),
+        AfterValidator(lambda names: list(clean_categories(names))),
+    ] = Field([])
+    exclude: Annotated[
+        list[TextId],
+        Field(max_length=limits.LISTED_IDS, description="Ids of items to leave out."),
+        BeforeValidator(as_list),
+    ] = Field([])
+    include_seen: bool | None = Field(None, description="Default: `default_include_seen`.")
+    explain: bool = Field(False, description="Say why each item is there.")
+    tag: Slug | None = Field(None, description="A placement or an A/B arm, for `/metrics/bias`.")
+    preview: bool = Field(False, description="Do not count this list. It gets no `list_id`.")
+
+    def query(self, settings: Settings, candidates: Sequence[str] | None = None) -> Query:
+        include_seen = self.include_seen
+        return Query(
+            k=self.k,
+            alpha=settings.default_alpha if self.alpha is None else self.alpha,
+            weights=self.weights or settings.default_weights,
+            scale=self.scale,
+            offset=self.offset,
+            categories=self.category,
+            exclude=self.exclude,
+            candidates=candidates,
+            include_seen=settings.default_include_seen if include_seen is None else include_seen,
+        )
+
+
+class ListRequest(ListOptions):
+    user_id: Id | None = None
+    history: list[Id] = Field(
+        [], max_length=limits.HISTORY, description="A session or a basket: item ids, oldest first."
+    )
+    candidates: list[Id] | None = Field(
+        None, max_length=limits.LISTED_IDS, description="Rank only these items."
+    )
+
+
+class ListedItem(BaseModel):
+    """The fields after `score` come with `explain=true`."""
+
+    item_id: str
+    score: float = Field(description="`(1 - alpha) * relevance + alpha * weight`")
+    title: str | None = None
+    relevance: float | None = None
+    weight: float | None = None
+    popularity: int | None = None
+    segment: Literal["head", "tail", "distant"] | None = None
+    because: list[str] | None = Field(None, description="The liked items that raised it most.")
+
+
+class RankedList(BaseModel):
+    user_id: str | None
+    list_id: str | None = Field(None, description="Send it back with events on these items.")
+    model_version: int
+    alpha: float
+    weights: str
+    source: Source = Field(description="`popular` for someone of whom we know no like.")
+    items: list[ListedItem]

@@ -1,0 +1,108 @@
+"""The processes behind `fairtail serve`."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+
+import uvicorn
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+from uvicorn.supervisors import Multiprocess
+
+from fairtail.errors import BadInput, FairtailError
+from fairtail_service.api.access import SET_KEYS, is_loopback
+from fairtail_service.api.app import create_app
+from fairtail_service.jobs.worker import working
+from fairtail_service.logs import configure_logs
+from fairtail_service.monitoring import shared_between_workers
+from fairtail_service.settings import Settings
+from fairtail_service.storage.database import Database
+
+SHUTDOWN_SECONDS = 10
+
+
+def announce(url: str) -> None:
+    print(f"Serving on {url}", flush=True)
+
+
+def serve(
+    settings: Settings,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    workers: int = 1,
+    *,
+    with_worker: bool = True,
+    access_log: bool = False,
+    on_listening: Callable[[str], None] = announce,
+) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests under way have their answers."""
+    if not is_loopback(host) and not (settings.api_key and settings.admin_key):
+        raise BadInput(f"Other machines could reach {host}. {SET_KEYS}, or leave out --host.")
+    configure_logs()
+    config = uvicorn.Config(
+        partial(_worker_app, settings, access_log),
+        factory=True,
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+    with _listen(host, port) as listener:
+        # Here a bad URL gives one line; in a worker it would give a traceback.
+        Database.open(settings).close()
+        with working(settings) if with_worker else nullcontext():
+            address = f"[{host}]" if ":" in host else host
+            on_listening(f"http://{address}:{listener.getsockname()[1]}")
+            if workers == 1:
+                _run_here(config, listener)
+            else:
+                with shared_between_workers():
+                    Multiprocess(config, sockets=[listener]).run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise FairtailError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
+        ) from None
+
+
+def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again when it is done. By default that would end the process
+    # before the training worker has stopped.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)
+    server.run([listener])
+
+
+def _worker_app(settings: Settings, access_log: bool) -> FastAPI:
+    configure_logs()
+    # A request's products are tiny, and spinning BLAS threads would starve other workers.
+    threadpool_limits(1, "blas")
+    # While a thread rebuilds the state, a request waits this long each time it needs the GIL.
+    sys.setswitchinterval(0.0005)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
+    return create_app(settings, access_log=access_log)
+
+
+def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
+    """A worker that outlived a killed supervisor would keep the port from its successor."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
