@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from fairtail.errors import BadInput
@@ -27,6 +28,7 @@ _SEPARATORS = {
 """Where several fit equally the first wins, since the later ones also turn up inside cells."""
 
 _UNIT_SEPARATOR = "\x1f"
+_SPACE_BY_A_QUOTE = re.compile(r'"(?:\s|(?<=\s"))')
 _MOST_LINES_IN_A_ROW = 1000
 
 
@@ -69,6 +71,19 @@ class _Dialect:
         return csv.reader(
             lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict
         )
+
+    def trimmed(self, block: Block, text: str) -> Block:
+        """Space around a cell is padding, unless it is inside the quotes."""
+        padded = []
+        if self.quoted and '"' in text and _SPACE_BY_A_QUOTE.search(text):
+            in_quotes = re.findall(rf'(?<![^{self.delimiter}\r\n ])"((?:[^"]+|"")*+)"', text)
+            padded = [cell.replace('""', '"') for cell in set(in_quotes) if cell != cell.strip()]
+        cells = {at: pc.utf8_trim_whitespace(column) for at, column in block.cells.items()}
+        if padded:
+            kept = pa.array(padded)
+            for at, column in block.cells.items():
+                cells[at] = pc.if_else(pc.is_in(column, kept), column, cells[at])
+        return block._replace(cells=cells)
 
     def head(self, text: str) -> list[tuple[int, list[str]]]:
         records = islice(self.records(split_lines(self.prepare(text))), SAMPLE_ROWS)
@@ -117,18 +132,20 @@ def _blocks(file: TextFile, dialect: _Dialect, skip: int, width: int) -> Iterato
         if skip:
             text, skip = "".join(split_lines(text)[skip:]), 0
         if regular := _parse_regular(text, dialect, width):
-            size = len(regular[0])
-            yield Block(np.arange(line, line + size), dict(enumerate(regular)), done)
-            line, waiting = line + size, []
-            continue
-        lines = split_lines(text)
-        records = list(dialect.records(lines))
-        near_end = len(lines) - _MOST_LINES_IN_A_ROW
-        end = next((at for at, row in records if row is None and at >= near_end), len(lines))
-        yield _block_of([record for record in records if record[0] < end], line, width, done)
-        line, waiting = line + end, lines[end:]
+            end, waiting = len(regular[0]), []
+            block = Block(np.arange(line, line + end), dict(enumerate(regular)), done)
+        else:
+            lines = split_lines(text)
+            records = list(dialect.records(lines))
+            near_end = len(lines) - _MOST_LINES_IN_A_ROW
+            end = next((at for at, row in records if row is None and at >= near_end), len(lines))
+            waiting = lines[end:]
+            block = _block_of([record for record in records if record[0] < end], line, width, done)
+        yield dialect.trimmed(block, text)
+        line += end
     if waiting:
-        yield _block_of(list(dialect.records(waiting)), line, width, 1.0)
+        block = _block_of(list(dialect.records(waiting)), line, width, 1.0)
+        yield dialect.trimmed(block, "".join(waiting))
 
 
 def _parse_regular(text: str, dialect: _Dialect, width: int) -> list[pa.StringArray] | None:

@@ -11,15 +11,13 @@ import pyarrow.compute as pc
 
 from fairtail.files.grid import TOTAL
 
-SPACES = " \t\r\n\xa0　"
 WHOLE_NUMBER = r"(-?(?:0|[1-9][0-9]*))[.,]0"
 """As a spreadsheet or pandas writes an id in a column that has gaps."""
 ROUNDED_NUMBER = r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+"
 """What is left of a long id that was treated as a number."""
 
-_FRAGILE = (
-    rf"(?s)^'*(?:[-=+@＝＋－＠{SPACES}].*|.*[{SPACES}]|{WHOLE_NUMBER}|{ROUNDED_NUMBER}|{TOTAL})$"
-)
+_FORMULA = r"(?: *[-=+@＝＋－＠]|[\t\r\n]).*"
+_FRAGILE = rf"(?s)^'*(?:{_FORMULA}|{WHOLE_NUMBER}|{ROUNDED_NUMBER}|{TOTAL})$"
 _IS_FRAGILE = re.compile(_FRAGILE)
 
 

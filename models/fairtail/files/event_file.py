@@ -52,6 +52,9 @@ class EventRows:
     scratch: Scratch
     summary: Summary
 
+    def first(self, count: int) -> list[tuple[Any, ...]]:
+        return self.scratch.run(f"SELECT {_LISTED} FROM events ORDER BY line LIMIT {count}")
+
     def drop(self, condition: str, reason: str) -> int:
         """Skip the events that meet a SQL condition, and count them."""
         chosen = f"FROM events WHERE {condition}"

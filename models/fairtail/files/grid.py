@@ -14,6 +14,8 @@ IsName = Callable[[str], bool]
 """Whether a cell is the name of a column that we are looking for."""
 
 TOTAL = r"(?i:(grand |sub)?totals?|sum|summe|gesamt):?"
+NOT_DATA = _HEADER, _TOTALS = "repeats the header", "is a row of totals"
+"""Reasons for skipping a row by which nothing is lost."""
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
 _DIGIT = re.compile(r"\d")
 
@@ -71,9 +73,9 @@ def only_data(blocks: Iterator[Block], header: Sequence[str] | None) -> Iterator
     while block is not None:
         following = next(blocks, None)
         if header:
-            block = _without(block, _rows_equal_to(block, header), "repeats the header")
+            block = _without(block, _rows_equal_to(block, header), _HEADER)
         if following is None:
-            block = _without(block, _closing_totals(block), "is a row of totals")
+            block = _without(block, _closing_totals(block), _TOTALS)
         yield block
         block = following
 
@@ -83,8 +85,8 @@ def _row(block: Block, at: int) -> list[str]:
 
 
 def _rows_equal_to(block: Block, row: Sequence[str]) -> list[int]:
-    alike = pc.indices_nonzero(pc.equal(block.cells[0], row[0])).to_pylist()
-    return [at for at in alike if _row(block, at) == list(row)]
+    alike = pc.indices_nonzero(pc.equal(block.cells[0], row[0].strip())).to_pylist()
+    return [at for at in alike if _row(block, at) == [cell.strip() for cell in row]]
 
 
 def _closing_totals(block: Block) -> list[int]:

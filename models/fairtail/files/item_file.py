@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from fairtail.data.catalogue import Item
 from fairtail.data.fields import clean_categories, clean_title
+from fairtail.files import grid
 from fairtail.files.formats import FileName, open_table
 from fairtail.files.item_columns import ITEM_FIELDS
 from fairtail.files.numbers import MISSING, number_reader
@@ -47,6 +48,11 @@ class ItemRows:
 
     def __len__(self) -> int:
         return int(self.scratch.run("SELECT count(*) FROM items")[0][0])
+
+    @property
+    def may_lack_items(self) -> bool:
+        """Whether a row that may have named an item was skipped."""
+        return bool(self.summary.skipped.keys() - {"item is empty", *grid.NOT_DATA})
 
     def batches(self) -> Iterator[dict[str, Item]]:
         query = "SELECT item_id, title, categories, value, available FROM items ORDER BY item_id"

@@ -60,7 +60,7 @@ class Reading:
             return clean_id(cell)
         if kept := escapes.unescape(cell):
             return clean_id(kept)
-        cell = cell.strip(escapes.SPACES).rstrip("\0")
+        cell = cell.rstrip("\0")  # Left by fixed-width exports.
         if _ROUNDED_NUMBER.fullmatch(cell):
             raise ValueError("is a long number that was rounded; save that column as text")
         return clean_id(whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell)

@@ -29,13 +29,12 @@ class Scratch:
         self._connection = connection
 
     def fill(self, name: str, parts: Iterable[pa.Table]) -> None:
-        """Create a table from one part or more."""
-        verb = f"CREATE TABLE {name} AS"
+        """Add to a table, which the first part creates if need be."""
         for part in parts:
             self._connection.register("part", part)
-            self.run(f"{verb} SELECT * FROM part")
+            self.run(f"CREATE TABLE IF NOT EXISTS {name} AS FROM part LIMIT 0")
+            self.run(f"INSERT INTO {name} FROM part")
             self._connection.unregister("part")
-            verb = f"INSERT INTO {name}"
 
     def run(self, query: str) -> list[tuple[Any, ...]]:
         return self._connection.execute(query).fetchall()

@@ -27,7 +27,7 @@ class Table:
     blocks: Callable[[Sequence[int]], Iterator[Block]]  # Of these columns, from the start.
     form: str  # For the summary, such as "Parquet".
     decimal_point: bool = True  # Whether 1.234 is a fraction, where no other cell tells.
-    exact: bool = False  # Our own export, whose cells need no tidying.
+    exact: bool = False  # Our own export, whose cells are to be taken as they are.
 
     @property
     def width(self) -> int:

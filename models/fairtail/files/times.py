@@ -24,7 +24,7 @@ _DAYS_OR_SECONDS = (
     "could be a spreadsheet's count of days, or Unix time. "
     "Pass --date-format excel or --date-format unix."
 )
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC).replace(tzinfo=None)
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _SPREADSHEET_DAYS = range(25_569, 73_051)  # From 1970 to 2100.
 
 _ORDERS = {
@@ -97,7 +97,7 @@ class TimeReader:
             with suppress(ValueError):
                 return datetime.fromisoformat(cell)
         elif re.search("%[HIcXT]", self._format):
-            return _strptime(cell, self._format)
+            return datetime.strptime(cell, self._format)  # noqa: DTZ007 (the zone is added after)
         # A format for the day alone is enough, since clocks read the same everywhere.
         clock = _CLOCK.search(cell)
         text = cell[: clock.start()].rstrip(", ") if clock else cell
@@ -150,8 +150,5 @@ def _day_readings(text: str) -> dict[str, date]:
 @lru_cache(2**15)
 def _formatted_day(text: str, date_format: str) -> date | None:
     with suppress(ValueError):
-        return _strptime(text, date_format).date()
+        return datetime.strptime(text, date_format).date()  # noqa: DTZ007
     return None
-
-
-_strptime = datetime.strptime

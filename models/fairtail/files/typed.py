@@ -60,16 +60,18 @@ def frame_table(frame: Any) -> Table:
 
 
 def workbook_table(path: Path, sheet: str | None, is_name: grid.IsName) -> Table:
-    sheet, cells = _read_sheet(path, sheet)
-    first_rows = (text_of(column).to_pylist() for column in cells.slice(0, SAMPLE_ROWS).columns)
+    sheet, typed = _read_sheet(path, sheet)
+    trimmed = [pc.utf8_trim_whitespace(text_of(column)) for column in typed.columns]
+    cells = pa.table(trimmed, typed.column_names)
+    first_rows = (column[:SAMPLE_ROWS].to_pylist() for column in trimmed)
     head = list(zip(*first_rows, strict=True))
     if all(map(grid.is_blank, head)):
         raise BadInput(f"{path.name} has no table at the top of the sheet {sheet!r}.")
     header, start, sample = grid.find_layout(head, is_name)
 
     def blocks(_: Sequence[int]) -> Iterator[Block]:
-        every = range(cells.num_columns)
-        return grid.only_data(_blocks([cells.slice(start)], every, len(cells), start), header)
+        rows = cells.slice(start).to_batches(BLOCK_ROWS)
+        return grid.only_data(_blocks(rows, range(cells.num_columns), len(cells), start), header)
 
     return Table(path.name, header, sample, blocks, f"workbook, sheet {sheet!r}")
 

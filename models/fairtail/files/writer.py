@@ -54,8 +54,8 @@ def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
         text = pc.binary_join_element_wise(pc.utf8_replace_slice(text, 10, 11, "T"), "Z", "")
     elif pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         text = escape(column.cast(pa.string()))
-        # Any separator: a European spreadsheet would start a cell, perhaps a formula, after a `;`.
-        needs_quotes = pc.match_substring_regex(text, '[",;\t\r\n]')
+        # Also at a `;`, after which a European spreadsheet would start a cell: perhaps a formula.
+        needs_quotes = pc.match_substring_regex(text, r'[",;\t\r\n]|^[\pZ\pC]|[\pZ\pC]$')
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         text = pc.if_else(needs_quotes, quoted, text)
     else:

@@ -48,7 +48,7 @@ class Added(NamedTuple):
 
 def add_events(connection: sa.Connection, batch: Sequence[Event]) -> Added:
     """Store the events that are new, with their users and items."""
-    locks.take(connection, locks.LIVE_WRITES)
+    locks.live_write(connection)
     user_keys = ensure_keys(connection, users, [event.user_id for event in batch])
     item_keys = ensure_keys(connection, items, [event.item_id for event in batch])
     # A serial only has to differ among one user's events on one item at one instant.

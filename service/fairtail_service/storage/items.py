@@ -61,7 +61,7 @@ def load_catalogue(connection: sa.Connection) -> dict[str, Item]:
 
 def upsert_items(connection: sa.Connection, edits: Sequence[Mapping[str, Any]]) -> Change:
     """Each edit has an `item_id`. A field that it leaves out is kept; None clears one."""
-    locks.take(connection, locks.LIVE_WRITES)
+    locks.live_write(connection)
     keys = ensure_keys(connection, items, (edit["item_id"] for edit in edits))
     said: dict[int, dict[str, Any]] = {key: {} for key in keys.values()}
     for edit in edits:
@@ -87,13 +87,17 @@ def _write_base(
     insert = upsert(connection, layers)
     changed = {name: insert.excluded[name] for name in ("import_id", *names)}
     connection.execute(
-        insert.on_conflict_do_update(index_elements=["item_key", "import_id"], set_=changed),
+        insert.on_conflict_do_update(index_elements=layers.primary_key, set_=changed),
         [{"item_key": key, "import_id": BASE_LAYER, **fields} for key, fields in said.items()],
     )
     if names:
         above = layers.c.import_id != BASE_LAYER
         chosen = layers.c.item_key.in_(bulk.listed(connection, list(said)))
         connection.execute(layers.update().where(above, chosen).values(dict.fromkeys(names)))
+
+
+def keys_in_layer(import_id: int) -> sa.Select[Any]:
+    return sa.select(layers.c.item_key).where(layers.c.import_id == import_id)
 
 
 def flatten(connection: sa.Connection, keys: sa.Select[Any]) -> None:

@@ -1,16 +1,20 @@
-"""Turns among writers on PostgreSQL, until the transaction ends. SQLite has one writer anyway.
-
-Imports have a lock of their own, so that events keep arriving during one. A write that deletes
-what either kind may be relying on takes both, in the order given here.
-"""
+"""Which writes to the data wait for which, on PostgreSQL. SQLite has one writer anyway."""
 
 import sqlalchemy as sa
 
-IMPORTS = 0x6661697201
-LIVE_WRITES = 0x6661697202
+from fairtail_service.storage.database import serialise
 
 
-def take(connection: sa.Connection, *locks: int) -> None:
-    if connection.dialect.name != "sqlite":
-        for lock in locks:
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock})")
+def live_write(connection: sa.Connection) -> None:
+    serialise(connection, "live writes")
+
+
+def file_import(connection: sa.Connection) -> None:
+    """Apart from live writes, so that events keep arriving during a long import."""
+    serialise(connection, "imports")
+
+
+def deletion(connection: sa.Connection) -> None:
+    """It takes away rows that either kind of writer may be relying on."""
+    file_import(connection)
+    live_write(connection)

@@ -38,7 +38,7 @@ def erase_user(connection: sa.Connection, user_id: str) -> Change:
 
     An id that is not stored is barred too: it may be in a file that is yet to be imported.
     """
-    locks.take(connection, locks.IMPORTS, locks.LIVE_WRITES)
+    locks.deletion(connection)
     # Their events may be dated ahead of our clock, by a wrong time zone for one.
     times = [now(), *erased_until(connection, [user_id]).values()]
     key = connection.scalar(users.delete().where(users.c.id == user_id).returning(users.c.key))

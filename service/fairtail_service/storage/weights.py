@@ -25,7 +25,7 @@ weights = sa.Table(
 
 def put_weights(connection: sa.Connection, name: str, vector: Mapping[str, float]) -> Change:
     _check_name(name)
-    locks.take(connection, locks.LIVE_WRITES)
+    locks.live_write(connection)
     connection.execute(weights.delete().where(weights.c.name == name))
     others = connection.execute(sa.select(sa.func.count()).select_from(weights)).scalar_one()
     if others >= MAX_UPLOADS:
