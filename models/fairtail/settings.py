@@ -13,7 +13,7 @@ ModelName = Literal["blend", "mf", "lightgcn", "rankals", "popular", "random"]
 DebiasName = Literal["none", "ipl", "ipw", "po", "macr", "dpr"]
 TypeName = Annotated[str, Field(max_length=64)]
 
-_DEBIASING: dict[str, tuple[DebiasName, ...]] = {
+DEBIASING: dict[str, tuple[DebiasName, ...]] = {
     "blend": ("ipl", "none"),
     "mf": ("ipl", "none", "ipw", "po", "macr", "dpr"),
     "lightgcn": ("ipl", "none", "ipw", "po", "macr", "dpr"),
@@ -57,11 +57,11 @@ class TrainSettings(BaseModel):
     @property
     def debiasing(self) -> DebiasName:
         """The method in force: the one asked for, or the model's default."""
-        return self.debias or _DEBIASING.get(self.model, ("none",))[0]
+        return self.debias or DEBIASING.get(self.model, ("none",))[0]
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        allowed = _DEBIASING.get(self.model, ("none",))
+        allowed = DEBIASING.get(self.model, ("none",))
         if self.debiasing not in allowed:
             raise ValueError(f"model={self.model} takes debias={' or '.join(allowed)}")
         if isinstance(self.gamma, float) and not 0 <= self.gamma <= 2:

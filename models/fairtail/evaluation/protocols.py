@@ -28,6 +28,10 @@ class Split:
     k: int
     refit: bool  # Whether the tuned method trains again, on train and validation together.
 
+    @property
+    def parts(self) -> dict[str, Interactions]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
+
     @cached_property
     def known(self) -> Interactions:
         """What the ranker is told. With no refit, validation items are masked but are no likes."""
@@ -46,7 +50,7 @@ def split_events(protocol: str, files: Sequence[Events], settings: TrainSettings
     if protocol not in PROTOCOLS:
         raise BadInput(f"There is no protocol {protocol!r}. Use one of: {', '.join(PROTOCOLS)}.")
     split = PROTOCOLS[protocol](files, settings, np.random.default_rng(settings.seed))
-    if not all(part.liked.any() for part in (split.train, split.validation, split.test)):
+    if not all(part.liked.any() for part in split.parts.values()):
         raise TooLittleData(
             f"Protocol {protocol} leaves no likes to train, validate or test on. Give it more data."
         )

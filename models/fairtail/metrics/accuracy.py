@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from fairtail.arrays import Counts, Flags, Rows
+from fairtail.arrays import Counts, Doubles, Flags, Rows
+from fairtail.metrics.bias import ratio
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,22 @@ class Outcome:
     def recall(self) -> float:
         return float(np.mean(self.hit.sum(axis=1) / self.likes_per_user))
 
-    def ndcg(self) -> float:
+    def recall_of(self, group: Flags) -> float | None:
+        """The share of all held-out likes of these items that the lists found."""
+        return ratio(self.hits[group].sum(), self.likes_per_item[group].sum())
+
+    def snips_recall(self, popularity: Counts, gamma: float) -> float:
+        """Recall with each like weighted by its inverse propensity (Yang et al. 2018)."""
+        weight = np.maximum(popularity, 1) ** (-(gamma + 1) / 2)
+        found = (weight[self.lists] * self.hit).sum(axis=1)
+        possible = np.add.reduceat(weight[self.truth.indices], self.truth.indptr[:-1])
+        return float(np.mean(found / possible))
+
+    def ndcg_by_user(self) -> Doubles:
         """The ideal list has min(k, held-out likes) hits."""
         discounts = 1 / np.log2(np.arange(2, self.k + 2))
         ideal = np.cumsum(discounts)[np.minimum(self.likes_per_user, self.k) - 1]
-        return float(np.mean(self.hit @ discounts[: self.hit.shape[1]] / ideal))
+        return self.hit @ discounts[: self.hit.shape[1]] / ideal
+
+    def ndcg(self) -> float:
+        return float(self.ndcg_by_user().mean())

@@ -5,18 +5,18 @@ Each gives None where there is nothing to measure.
 
 import numpy as np
 
-from fairtail.arrays import Counts, Doubles
+from fairtail.arrays import Counts, Doubles, Flags
 from fairtail.data.segments import TAIL, Segments
 
 
 def recommendation_popularity(impressions: Counts, popularity: Counts) -> float | None:
     """RP: the mean popularity of what was shown."""
-    return _ratio(impressions @ popularity.astype(np.float64), impressions.sum())
+    return ratio(impressions @ popularity.astype(np.float64), impressions.sum())
 
 
 def tail_share(impressions: Counts, segments: Segments) -> float | None:
     """APL: the share of impressions that went to the long tail."""
-    return _ratio(impressions[segments == TAIL].sum(), impressions.sum())
+    return ratio(impressions[segments == TAIL].sum(), impressions.sum())
 
 
 def tail_coverage(impressions: Counts, segments: Segments) -> float | None:
@@ -25,14 +25,14 @@ def tail_coverage(impressions: Counts, segments: Segments) -> float | None:
 
 
 def coverage(impressions: Counts) -> float | None:
-    return _ratio(np.count_nonzero(impressions), len(impressions))
+    return ratio(np.count_nonzero(impressions), len(impressions))
 
 
 def gini(impressions: Counts) -> float | None:
     """0 if all items were shown equally; 0.99 if the same 10 of 1,000 were shown to everyone."""
     items = len(impressions)
     spread = (2.0 * np.arange(1, items + 1) - items - 1) @ np.sort(impressions)
-    return _ratio(spread, items * float(impressions.sum()))
+    return ratio(spread, items * float(impressions.sum()))
 
 
 def due(likes: Counts, gamma: float) -> Doubles:
@@ -76,7 +76,16 @@ def paper_mutual_information(hits: Counts, likes: Counts, gamma: float) -> float
     return _shared_information(_labels(rates), _labels(likes[likes > 0]))
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def share_given_due(received: Counts, popularity: Counts, group: Flags) -> float | None:
+    """The share of a group's items that got at least their part, in proportion to popularity."""
+    if not received.any():
+        return None
+    group = group & (popularity > 0)
+    enough = received * float(popularity.sum()) >= popularity * float(received.sum())
+    return ratio(np.count_nonzero(enough[group]), np.count_nonzero(group))
+
+
+def ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 

@@ -29,7 +29,7 @@ def fit(task: Task) -> Fit:
     sweeps = settings.epochs or _SWEEPS
     for sweep in range(sweeps):
         items = problem.best_items(problem.best_users(items), items)
-        task.progress("Training RankALS", (sweep + 1) / sweeps)
+        task.progress("alternating least squares", (sweep + 1) / sweeps)
     vectors = problem.best_users(items).astype(np.float32), items.astype(np.float32)
     return Fit(Embeddings(*vectors, np.zeros(len(items), np.float32)), {})
 

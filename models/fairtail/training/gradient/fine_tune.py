@@ -30,15 +30,15 @@ def fine_tune(
     """`start` has no bias, and any scale. With no `lambda_f`, it is sized from the data."""
     objective = Ipl(popularity_of(likes, choose_device(device)), gamma, start.items.shape[1])
     trainer = Trainer(likes, MatrixFactors(start.users, start.items, likes), objective, l2, seed)
-    _rescale(trainer)
+    rescale(trainer)
     strength = objective.strengths()[1] if lambda_f is None else lambda_f
     for done in trainer.run(decaying(learning_rate, steps), strength=strength):
-        progress("Fine-tuning with IPL", done / steps)
+        progress("fine-tuning with IPL", done / steps)
     return trainer.export()
 
 
 @torch.no_grad()
-def _rescale(trainer: Trainer) -> None:
+def rescale(trainer: Trainer) -> None:
     """Stretch both sides to where the loss is lowest. Adam would spend many steps on just that."""
     likes, users, items = trainer.likes, trainer.network.users, trainer.network.items
     rng = np.random.default_rng(trainer.seed)
