@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from fairtail.report import CurvePoint, Report
+from fairtail.training.figures import CURVE_K
 from fairtail_service.cli.assignments import format_assignments
 from fairtail_service.jobs.queue import Job
 from fairtail_service.registry.versions import Version
@@ -38,7 +39,7 @@ def version_in_full(version: Version) -> None:
     _field("SHA-256", version.checksum)
     for weights, points in report.curves.items():
         print(
-            f"\nTrade-off with weights={weights}, on {report.curve_users:,} users' held-out likes"
+            f"\nTrade-off with weights={weights}: lists of {CURVE_K}, {report.curve_users:,} users"
         )
         _curve(points)
     if report.curves:

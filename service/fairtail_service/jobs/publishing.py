@@ -41,10 +41,11 @@ def register(
         if job is None:
             raise LeaseLost
         live_now = versions.live_version(connection)
-        if live_now != (live and live.version):
-            reason: str | None = f"Version {live_now} was made live while it was training."
-        else:
-            reason = live and gate.objection(candidate.report, live.report, settings.gate_tolerance)
+        reason: str | None = None
+        if live_now != (live.version if live else None):
+            reason = f"Version {live_now} was made live while it was training."
+        elif live:
+            reason = gate.objection(candidate.report, live.report, settings.gate_tolerance)
         number = versions.add(connection, candidate, reason)
         loose.remove(connection, candidate.artifact)
         outcome = {"model_version": number, "promoted": reason is None, "reason": reason}

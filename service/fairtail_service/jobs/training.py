@@ -51,9 +51,11 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
         if job is None:
             raise publishing.LeaseLost
         live = versions.get_live(connection)
-        recipe = combine(settings.train, None if job.reset else live, job.settings)
+        basis = None if job.reset else live
+        recipe = combine(settings.train, basis, job.settings)
         revision, events = latest_revision(connection), load_events(connection)
-        inputs = _Inputs(events, recipe.settings, live and live.report, load_catalogue(connection))
+        previous = basis.report if basis else None
+        inputs = _Inputs(events, recipe.settings, previous, load_catalogue(connection))
     resources.require_room(len(events.user_ids), len(events.item_ids), recipe.settings)
 
     model, report = ranks.from_first(inputs).train(progress)

@@ -73,9 +73,10 @@ class _Worker:
                 job = leases.active_job(connection, self._settings.home)
                 if job is None and schedule.is_due(connection, self._settings.retrain_every):
                     job = queue.add(connection, "schedule", {}, reset=False)
-                if taken := job is not None and job.status == "queued":
-                    lease.take(connection, cast(queue.Job, job))
-            if taken:
+                queued = job if job and job.status == "queued" else None
+                if queued:
+                    lease.take(connection, queued)
+            if queued:
                 self._run_job(lease)
             publishing.clean_up(self._registry, lease.token)
 

@@ -22,9 +22,8 @@ from fairtail_service.settings import Settings
 
 class Artifacts:
     def __init__(self, settings: Settings) -> None:
-        self._url = str(settings.home.resolve() / "models")
-        if settings.artifact_url:
-            self._url = settings.artifact_url.get_secret_value()
+        self._url = settings.artifact_url
+        self._default_folder = settings.home.resolve() / "models"
         self._copies = settings.home.resolve() / "cache"
 
     def check_writable(self, name: str) -> None:
@@ -115,8 +114,10 @@ class Artifacts:
     def _location(self) -> tuple[Any, str]:
         import fsspec
 
+        if self._url is None:
+            return fsspec.filesystem("file"), str(self._default_folder)
         try:
-            files, root = fsspec.url_to_fs(self._url, use_listings_cache=False)
+            files, root = fsspec.url_to_fs(self._url.get_secret_value(), use_listings_cache=False)
         except ImportError:
             raise BadInput(
                 "artifact_url needs an fsspec package that is not installed. For s3://, that is "

@@ -5,80 +5,91 @@ score it there would flatter it.
 """
 
 import math
-from typing import NamedTuple
 
 from fairtail.report import Figures, Report
 
-_STANDARD_ERRORS = 2
-
-
-class _Estimate(NamedTuple):
-    value: float
-    error: float
+# The live figures are the luckiest so far, and are tested against every day: 2 is too few.
+_STANDARD_ERRORS = 3
 
 
 def objection(candidate: Report, live: Report, tolerance: float) -> str | None:
-    """Why the candidate is clearly worse, or None if it may go live."""
+    """Why the candidate is worse by more than both the tolerance and chance, or None."""
     new, old = candidate.validation, live.validation
     if new is None:
-        return old and "There is too little data left to validate it, unlike the live model."
-    if old is None or not _same_task(candidate, live):
+        return "Too little data is left to validate it, unlike the live model." if old else None
+    if old is None or _task(candidate) != _task(live):
         # The live figures answer another question, but the most-popular list is still a yardstick.
-        bar = min(_lift(old).value, 1.0) if old else 1.0
-        if _clearly_below(_lift(new), _Estimate(bar, 0.0), tolerance):
-            return (
-                f"It is less accurate than the most-popular list: NDCG {new.ndcg:.3f} against "
-                f"{new.popular_ndcg:.3f}."
-            )
-        return None
-    if _clearly_below(_lift(new), _lift(old), tolerance):
         return (
-            f"It is less accurate than the live model: its NDCG is {_lift(new).value:.2f} times "
-            f"the most-popular list's, against {_lift(old).value:.2f} times."
+            _below_popular(new, tolerance) if old is None or old.ndcg > old.popular_ndcg else None
         )
-    # DI is defined by gamma.
+    if reason := _less_accurate(new, old, tolerance):
+        return reason
     return _more_biased(new, old, tolerance) if candidate.gamma == live.gamma else None
 
 
-def _same_task(candidate: Report, live: Report) -> bool:
-    """Whether both were asked for lists of one length, and counted the same events as likes."""
-
-    def task(report: Report) -> tuple[object, ...]:
-        k = report.validation and report.validation.k
-        return k, report.data.min_rating, report.settings.type_weights, report.settings.seen_types
-
-    return task(candidate) == task(live)
+def _task(report: Report) -> tuple[object, ...]:
+    """The length of the lists, and what counted as a like."""
+    k = report.validation and report.validation.k
+    return k, report.data.min_rating, report.settings.type_weights, report.settings.seen_types
 
 
-def _lift(figures: Figures) -> _Estimate:
-    """NDCG over the most-popular list's, which cancels how hard the holdout happened to be."""
-    if not figures.popular_ndcg:
-        return _Estimate(1.0, math.inf)
-    lift = figures.ndcg / figures.popular_ndcg
-    # Hits are rare counts, so the popular list's variance is about ours over the lift.
-    return _Estimate(lift, figures.ndcg_error / figures.popular_ndcg * math.sqrt(1 + lift))
+def _below_popular(new: Figures, tolerance: float) -> str | None:
+    gap = new.popular_ndcg - new.ndcg
+    if gap > tolerance * new.popular_ndcg and _is_real(gap, new.ndcg_error, _popular_error(new)):
+        return (
+            f"It is less accurate than the most-popular list: NDCG {new.ndcg:.3f} against "
+            f"{new.popular_ndcg:.3f}."
+        )
+    return None
+
+
+def _less_accurate(new: Figures, old: Figures, tolerance: float) -> str | None:
+    if not (new.popular_ndcg and old.popular_ndcg):
+        return None
+    (lift, error), (live_lift, live_error) = _lift(new), _lift(old)
+    if lift >= (1 - tolerance) * live_lift:
+        return None
+    # The popular list has few hits, so the lift is noisy. A fall may show in NDCG itself first.
+    if _is_real(live_lift - lift, error, live_error) or _is_real(
+        old.ndcg - new.ndcg, new.ndcg_error, old.ndcg_error
+    ):
+        return (
+            f"It is less accurate than the live model: its NDCG is {lift:.2f} times the "
+            f"most-popular list's, against {live_lift:.2f} times."
+        )
+    return None
 
 
 def _more_biased(new: Figures, old: Figures, tolerance: float) -> str | None:
     if not (new.di and new.di_floor and old.di and old.di_floor):
         return None
+    excess, live_excess = new.di / new.di_floor, old.di / old.di_floor
     # More data lowers the floor, and less data raises DI. Only bias raises both of these.
-    pairs = (new.di / new.di_floor, old.di / old.di_floor), (new.di, old.di)
-    if all(_clearly_below(_counted(was, old), _counted(now, new), tolerance) for now, was in pairs):
+    rise = min(excess / live_excess, new.di / old.di) - 1
+    if rise > tolerance and _is_real(rise, _counting_error(new), _counting_error(old)):
         return (
-            f"It is more biased than the live model: its DI is {pairs[0][0]:.2f} times the noise "
-            f"floor, against {pairs[0][1]:.2f} times."
+            f"It is more biased than the live model: its DI is {excess:.2f} times the noise "
+            f"floor, against {live_excess:.2f} times."
         )
     return None
 
 
-def _counted(value: float, figures: Figures) -> _Estimate:
-    """A figure that rests on the holdout's hits, with their counting noise."""
-    hits = figures.precision * figures.k * figures.users
-    return _Estimate(value, value / math.sqrt(hits))
+def _lift(figures: Figures) -> tuple[float, float]:
+    """NDCG over the most-popular list's, which cancels how hard the holdout is, and its error."""
+    lift = figures.ndcg / figures.popular_ndcg
+    error = math.hypot(figures.ndcg_error, lift * _popular_error(figures))
+    return lift, error / figures.popular_ndcg
 
 
-def _clearly_below(low: _Estimate, high: _Estimate, tolerance: float) -> bool:
-    """By more than the tolerance, and by more than chance explains."""
-    noise = _STANDARD_ERRORS * math.hypot(low.error, high.error)
-    return high.value - low.value > max(tolerance * high.value, noise)
+def _popular_error(figures: Figures) -> float:
+    """Hits are rare counts, so NDCG's variance goes with its mean."""
+    return figures.ndcg_error * math.sqrt(figures.popular_ndcg / (figures.ndcg or 1))
+
+
+def _counting_error(figures: Figures) -> float:
+    """The relative error of a figure that rests on the holdout's hits."""
+    return (figures.precision * figures.k * figures.users) ** -0.5
+
+
+def _is_real(difference: float, *errors: float) -> bool:
+    return difference > _STANDARD_ERRORS * math.hypot(*errors)

@@ -70,7 +70,8 @@ def lock(connection: sa.Connection) -> None:
 
 def live_version(connection: sa.Connection) -> int | None:
     newest_first = sa.select(promotions.c.version).order_by(promotions.c.number.desc())
-    return connection.scalar(newest_first.limit(1))
+    number: int | None = connection.scalar(newest_first.limit(1))
+    return number
 
 
 def get_live(connection: sa.Connection) -> Version | None:
