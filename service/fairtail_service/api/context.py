@@ -39,16 +39,22 @@ class Context:
 
         return await run_in_threadpool(transaction)
 
-    async def write(
+    async def commit(
         self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        """Commit off the event loop, and return once this worker's lists show the change."""
+        """Run a transaction off the event loop."""
 
         def transaction() -> R:
             with self.database.write() as connection:
                 return work(connection, *args, **kwargs)
 
-        result = await run_in_threadpool(transaction)
+        return await run_in_threadpool(transaction)
+
+    async def write(
+        self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Commit, and return once this worker's ranker shows the change."""
+        result = await self.commit(work, *args, **kwargs)
         await self.state.settle()
         return result
 

@@ -65,4 +65,4 @@ async def post_events(context: ContextDep, posted: Annotated[PostedEvents, Body(
 @router.delete("/users/{user:id}", status_code=204, dependencies=[ADMIN_KEY])
 async def erase(context: ContextDep, user: TextId) -> None:
     """Erase a user, known or not. No rollback or later import brings their events back."""
-    await context.write(erase_user, user)
+    await context.state.apply_own(await context.commit(erase_user, user))

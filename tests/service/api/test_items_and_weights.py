@@ -1,0 +1,84 @@
+import csv
+
+import pytest
+
+from fairtail_service.batch import write_lists
+from fairtail_service.settings import Settings
+from tests.support.calls import ids, list_for, ok, post_event, put_item, refused, top
+from tests.support.service import eventually, open_client
+
+
+def test_an_unavailable_item_is_in_no_kind_of_list(client, shop_home, tmp_path):
+    def lists():
+        write_lists(Settings(home=shop_home), ["u1-0"], {"include_seen": True}, tmp_path / "b.csv")
+        with (tmp_path / "b.csv").open(encoding="utf-8-sig") as file:
+            batch = [row["item_id"] for row in csv.DictReader(file)]
+        return [
+            top(client, "u1-0", include_seen=True),
+            top(client, "stranger"),
+            ids(ok(client.post("/recommend", json={"history": ["i1-1"]}))),
+            ids(ok(client.post("/recommend", json={"candidates": ["i1-0", "i1-1"]}))),
+            ids(ok(client.get("/similar/i1-1"))),
+            batch,
+        ]
+
+    assert all("i1-0" in listed for listed in lists())
+    put_item(client, "i1-0", available=False)
+    assert not any("i1-0" in listed for listed in lists())
+    report = ok(client.get("/items/i1-0"))
+    assert not report["eligible"] and "unavailable" in report["reasons"][0]
+
+
+def test_a_new_item_starts_from_its_category_and_counts_in_coverage(client):
+    edits = [{"item_id": f"i2-{number}", "categories": ["tea"]} for number in range(25)]
+    ok(client.put("/items", json=[*edits, {"item_id": "new/tea", "categories": ["tea"]}]))
+    assert "new/tea" in top(client, "u2-0", k=16, preview=True)
+    assert "new/tea" not in top(client, "u1-0", k=15, preview=True)
+    list_for(client, "u2-0", k=16)
+    coverage = eventually(lambda: ok(client.get("/metrics/bias"))["coverage"])
+    assert coverage == pytest.approx(16 / 101)
+
+
+def test_fields_left_out_are_kept_and_null_clears(empty_client):
+    put_item(empty_client, "pot", title="Teapot", categories=["tea"], value=12.5)
+    put_item(empty_client, "pot", value=None, available=False)
+    item = ok(empty_client.get("/items/pot"))
+    fields = item["title"], item["categories"], item["value"], item["available"]
+    assert fields == ("Teapot", ["tea"], None, False)
+    assert "PUT /items" in refused(empty_client.get("/items/cup"), 404)
+
+
+def test_an_items_report_counts_its_impressions_and_wins(client):
+    answer = list_for(client, "u0-0")
+    item = ids(answer)[0]
+    post_event(client, "u0-0", item, list_id=answer["list_id"])
+    eventually(lambda: ok(client.get(f"/items/{item}"))["impressions"] == 1)
+    report = ok(client.get(f"/items/{item}"))
+    assert report["interactions"] == 1 and 0 < report["fair_share"] < 1
+    assert report["weight"] == report["weights"]["popularity"]
+
+
+def test_value_weights_follow_the_catalogue_with_no_retrain(client):
+    ok(client.put("/items", json=[{"item_id": f"i3-{n}", "value": n} for n in range(25)]))
+    assert top(client, "u0-0", k=2, alpha=1, weights="value") == ["i3-24", "i3-23"]
+
+
+def test_uploaded_weights_promote_and_demote_until_deleted(client):
+    first = top(client, "u0-0")[0]
+    receipt = ok(client.put("/weights/sale", json={"i3-9": 5, first: -1, "unknown": 1}))
+    assert (receipt["items"], receipt["unknown_items"]) == (3, 1)
+    names = [entry["name"] for entry in ok(client.get("/weights"))]
+    assert names == ["popularity", "coverage", "value", "sale"]
+    listed = top(client, "u0-0", k=100, alpha=1, weights="sale")
+    assert (listed[0], listed[-1]) == ("i3-9", first)
+    ok(client.delete("/weights/sale"))
+    assert "popularity" in refused(client.get("/recommend/u0-0?weights=sale"), 422)
+    refused(client.delete("/weights/sale"), 404)
+
+
+def test_built_in_and_default_weights_cannot_be_removed(shop_home):
+    with open_client(Settings(home=shop_home, default_weights="house")) as client:
+        ok(client.put("/weights/house", json={"i0-0": 1}))
+        assert "default_weights" in refused(client.delete("/weights/house"), 409)
+        assert "built in" in refused(client.delete("/weights/value"), 422)
+        assert "built in" in refused(client.put("/weights/value", json={"i0-0": 1}), 422)

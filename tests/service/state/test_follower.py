@@ -1,0 +1,147 @@
+"""Changes that another process makes, as one worker sees them."""
+
+import sqlite3
+import threading
+import weakref
+from contextlib import closing
+
+import pytest
+
+from fairtail_service.settings import Settings
+from fairtail_service.state import histories
+from fairtail_service.state.memory import Memory
+from fairtail_service.storage import changes
+from fairtail_service.storage.database import Database
+from fairtail_service.storage.event_rows import events
+from fairtail_service.storage.events import Event, add_events
+from fairtail_service.storage.items import items
+from tests.support.calls import list_for, ok, post_event, put_item, refused, retrain, top
+from tests.support.service import eventually, open_client, stock_shop
+
+
+@pytest.fixture
+def settings(shop_home):
+    return Settings(home=shop_home)
+
+
+@pytest.fixture
+def elsewhere(settings):
+    with closing(Database.open(settings)) as database:
+        yield database
+
+
+def state_of(client):
+    return client.app.state.context.state
+
+
+def await_version(client, version):
+    eventually(lambda: client.get("/readyz").json().get("model_version") == version)
+
+
+def test_every_kind_of_change_reaches_another_worker(database_url, tmp_path):
+    settings = Settings(home=tmp_path, database_url=database_url)
+    with open_client(settings) as writer, open_client(settings) as reader:
+        stock_shop(settings)
+        await_version(reader, 1)
+        first, second, *_ = top(reader, "u0-0")
+        post_event(writer, "u0-0", first)
+        put_item(writer, second, available=False)
+        ok(writer.put("/weights/sale", json={"i3-9": 1}))
+        ok(writer.delete("/users/u1-0"))
+        eventually(lambda: list_for(reader, "u1-0")["source"] == "popular")
+        eventually(lambda: reader.get("/recommend/u0-0?weights=sale").is_success)
+        assert not {first, second} & set(top(reader, "u0-0", k=100))
+
+
+def test_a_write_takes_in_those_committed_just_before_it(client, elsewhere):
+    with elsewhere.write() as connection:
+        add_events(connection, [Event("new", "i0-0", 1)])
+    post_event(client, "new", "i0-1")
+    assert len(top(client, "new", k=100)) == 98
+
+
+def test_a_gap_in_the_log_is_made_good_by_a_reload(client, elsewhere):
+    with elsewhere.write() as connection:
+        add_events(connection, [Event("new", "i0-0", 1)])
+        connection.execute(changes.changes.delete())
+    eventually(lambda: list_for(client, "new")["source"] == "personal")
+
+
+def test_what_an_undo_removed_is_gone_though_the_model_knows_it(client, elsewhere):
+    memory = state_of(client).memory
+    with elsewhere.write() as connection:
+        theirs = events.c.user_key == memory.key_of("u0-0")
+        connection.execute(events.delete().where(theirs))
+        connection.execute(events.delete().where(events.c.item_key == memory.item_keys["i1-0"]))
+        connection.execute(items.delete().where(items.c.id == "i1-0"))
+        changes.record(connection, "reload")
+    eventually(lambda: list_for(client, "u0-0")["source"] == "popular")
+    assert "i1-0" not in top(client, "u0-0", k=100)
+    refused(client.get("/similar/i1-0"), 404)
+
+
+def test_events_and_erasures_apply_during_a_reload_and_survive_it(client, elsewhere, monkeypatch):
+    loaded, finish, load = threading.Event(), threading.Event(), Memory.__init__
+
+    def load_slowly(*arguments):
+        load(*arguments)
+        loaded.set()
+        finish.wait(30)
+
+    def shown():
+        return list_for(client, "new")["source"], list_for(client, "u0-0")["source"]
+
+    monkeypatch.setattr(Memory, "__init__", load_slowly)
+    before = state_of(client).memory
+    with elsewhere.write() as connection:
+        changes.record(connection, "reload")
+    assert loaded.wait(30)
+    post_event(client, "new", "i0-0")
+    ok(client.delete("/users/u0-0"))
+    assert shown() == ("personal", "popular") and state_of(client).memory is before
+    finish.set()
+    eventually(lambda: state_of(client).memory is not before)
+    assert shown() == ("personal", "popular")
+
+
+def test_too_many_fresh_events_are_packed_away(settings, monkeypatch):
+    monkeypatch.setattr(histories, "FRESH_EVENTS", 0)
+    with open_client(settings) as client:
+        before = state_of(client).memory
+        batch = [{"user_id": "fan", "item_id": f"i0-{n % 9}", "timestamp": n} for n in range(6000)]
+        ok(client.post("/events", json=batch))
+        assert len(top(client, "fan", k=100)) == 91
+        eventually(lambda: state_of(client).memory is not before)
+        memory = state_of(client).memory
+        assert memory.histories.size(memory.key_of("fan")) == 9
+
+
+def test_a_promotion_keeps_the_histories_and_frees_the_old_model(client, settings):
+    memory, old = state_of(client).memory, weakref.ref(state_of(client).live.ranker.model)
+    await_version(client, retrain(settings, seed=1))
+    assert state_of(client).memory is memory
+    eventually(lambda: old() is None)
+
+
+def test_a_model_with_another_rule_reads_the_stored_events_by_it(client, settings):
+    post_event(client, "new", "i0-0", type="glance")
+    assert list_for(client, "new")["source"] == "personal"
+    await_version(client, retrain(settings, type_weights={"glance": 0}))
+    assert list_for(client, "new")["source"] == "popular"
+
+
+def test_lists_keep_coming_while_the_database_is_locked(client, shop_home):
+    with closing(sqlite3.connect(shop_home / "fairtail.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        response = client.post("/events", json={"user_id": "new", "item_id": "i0-0"})
+        assert refused(response, 503) and response.headers["Retry-After"]
+        assert list_for(client, "new")["source"] == "popular"
+    assert post_event(client, "new", "i0-0")["accepted"] == 1
+
+
+def test_with_only_a_damaged_model_the_service_starts_says_why_and_recovers(settings, shop_home):
+    for file in [*shop_home.glob("models/*"), *shop_home.glob("cache/*")]:
+        file.write_bytes(b"damaged")
+    with open_client(settings) as client:
+        assert "checksum" in refused(client.get("/readyz"), 503)
+        await_version(client, retrain(settings, seed=1))
