@@ -74,7 +74,7 @@ def yardstick_of(live: Live | None) -> Yardstick:
         _by_live[live] = Yardstick(
             item_ids=shelf.item_ids,
             items=shelf.items,
-            rows_by_key=np.pad(live.rows_by_key, (0, 1), constant_values=-1),
+            rows_by_key=live.rows_by_key,
             popularity=np.pad(shelf.popularity, (0, 1)),
             segments=np.pad(shelf.segments, (0, 1), constant_values=DISTANT),
             available=np.pad(shelf.available, (0, 1)),

@@ -1,5 +1,6 @@
-"""The dashboard's page and files. They hold no data, so they need no key."""
+"""The dashboard's page and files, which hold no data and need no key, and its two look-ups."""
 
+from itertools import islice
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
 from fairtail_service.storage.users import users
 
-SAMPLE_USERS = 50
+SUGGESTIONS = 50
 # Plotly adds an empty <style> element and then fills it by script. This is the hash of nothing.
 _EMPTY = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _HEADERS = {
@@ -33,8 +34,17 @@ async def page(request: Request) -> Response:
 @router.get("/dashboard/users", dependencies=[ADMIN_KEY])
 async def sample_users(context: ContextDep) -> list[str]:
     """Some ids to try in the explorer."""
-    query = sa.select(users.c.id).order_by(users.c.key).limit(SAMPLE_USERS)
+    query = sa.select(users.c.id).order_by(users.c.key).limit(SUGGESTIONS)
     return await context.read(lambda connection: list(connection.scalars(query)))
+
+
+@router.get("/dashboard/items", dependencies=[ADMIN_KEY])
+def find_items(context: ContextDep, text: str) -> list[dict[str, str | None]]:
+    """The item with this id or, failing that, the first few with this in their title."""
+    catalogue, wanted = context.state.memory.catalogue.copy(), text.strip().casefold()
+    titled = (key for key, item in catalogue.items() if wanted in (item.title or "").casefold())
+    found = [text] if text in catalogue else islice(titled, SUGGESTIONS)
+    return [{"item_id": item_id, "title": catalogue[item_id].title} for item_id in found]
 
 
 @router.get("/dashboard/{name}")
