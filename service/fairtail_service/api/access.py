@@ -5,7 +5,8 @@ from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import ip_address
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException
+from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 from pydantic import SecretStr
 
@@ -78,7 +79,7 @@ class _Guard(HTTPBearer):
         super().__init__(scheme_name=name, description="Not needed while no key is set.")
         self._admin = admin
 
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: HTTPConnection) -> None:
         request.app.state.access.require_key(dict(request.scope["headers"]), admin=self._admin)
 
 

@@ -38,7 +38,7 @@ from fairtail_service.storage.database import Database
 from fairtail_service.storage.secret import home_secret
 
 
-def create_app(settings: Settings, *, access_log: bool = False) -> FastAPI:
+def create_app(settings: Settings, *, access_log: bool = False) -> Gateway:
     app = FastAPIOffline(
         title="fairtail",
         summary="Recommendations that give the long tail its fair share.",
@@ -46,17 +46,16 @@ def create_app(settings: Settings, *, access_log: bool = False) -> FastAPI:
         redoc_url=None,
         static_url="/docs/static",
         lifespan=partial(_lifespan, settings),
-        exception_handlers=dict.fromkeys(EXPECTED, answer_error),
+        exception_handlers=dict.fromkeys([*EXPECTED, Exception], answer_error),
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.access = Access(settings)
-    app.add_middleware(Gateway, access=app.state.access, access_log=access_log)
     strict = Depends(_refuse_unknown_parameters)
     for module in (recommend, events, items, weights, bias, jobs, models, prometheus):
         app.include_router(module.router, dependencies=[strict], responses=RESPONSES)
     app.include_router(health.router, responses=RESPONSES)
     app.include_router(dashboard.router)
-    return app
+    return Gateway(app, access_log)
 
 
 @asynccontextmanager

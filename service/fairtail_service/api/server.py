@@ -11,13 +11,13 @@ from contextlib import nullcontext
 from functools import partial
 
 import uvicorn
-from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from fairtail.errors import BadInput, FairtailError
 from fairtail_service.api.access import SET_KEYS, is_loopback
 from fairtail_service.api.app import create_app
+from fairtail_service.api.gateway import Gateway
 from fairtail_service.jobs.worker import working
 from fairtail_service.logs import configure_logs
 from fairtail_service.monitoring import shared_between_workers
@@ -91,7 +91,7 @@ def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
     server.run([listener])
 
 
-def _worker_app(settings: Settings, access_log: bool) -> FastAPI:
+def _worker_app(settings: Settings, access_log: bool) -> Gateway:
     configure_logs()
     # A request's products are tiny, and spinning BLAS threads would starve other workers.
     threadpool_limits(1, "blas")

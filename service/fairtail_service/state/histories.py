@@ -3,7 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from itertools import count
 from math import nan
 from typing import Any
@@ -41,7 +40,7 @@ class Histories:
         )
 
         self._room = max(FRESH_EVENTS, len(events) // 2)
-        self._fresh: defaultdict[int, array[float]] = defaultdict(partial(array, "d"))
+        self._fresh: defaultdict[int, array[float]] = defaultdict(lambda: array("d"))
         self._types: defaultdict[str, int] = defaultdict(count().__next__)
         self._merged: dict[int, tuple[int, History]] = {}
 
