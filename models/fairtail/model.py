@@ -29,15 +29,13 @@ class Embeddings(NamedTuple):
 class Neighbours(NamedTuple):
     """A sparse item-item matrix: a like of item c adds `weight` to each of its `target` items.
 
-    With n that sum over a user's likes, an item's score gains `log_gain * log(1 + 100 n)` and
-    `linear_gain * n`.
+    With n that sum over a user's likes, an item's score gains `gain * log(1 + 100 n)`.
     """
 
     starts: Counts
     target: Rows
     weight: Floats
-    log_gain: float = 0.0
-    linear_gain: float = 0.0
+    gain: float = 0.0
 
     @staticmethod
     def none(items: int) -> "Neighbours":
@@ -89,7 +87,7 @@ class Model:
 
     def require_finite(self) -> None:
         self.embeddings.require_finite()
-        gains = self.neighbours.log_gain, self.neighbours.linear_gain, self.score_gap
+        gains = self.neighbours.gain, self.score_gap
         _require_finite(self.neighbours.weight, self.offsets, self.session_map, gains)
 
 

@@ -1,8 +1,8 @@
 """Top-k over the whole catalogue, without reading most of its vectors.
 
 One vectorised pass puts a ceiling on every item's score, from its signature. Only an item whose
-ceiling could enter the list is scored in float32. A ceiling is too low for fewer than one item in
-30,000, and that matters only if the item belongs in the list by less than the shortfall.
+ceiling could enter the list is scored in float32. At the `SURE` margin a ceiling is too low for
+one item in 30,000, and that matters only if the item makes the list by less than the shortfall.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from fairtail.compute import kernel
 from fairtail.ranking.signatures import Words, count_bits, signature_of
 
 RECENT_LIKES = 500
-_SIGMAS = 4.0
+SURE = 4.0
 _BLOCK = 1024
 
 
@@ -25,14 +25,14 @@ class Items(NamedTuple):
     newer_vectors: Floats
     newer_vector_of: Rows
     planes: Floats
+    sigmas: float  # The ceilings' margin, in standard deviations of a signature's error.
     signatures: Words  # This, `norm` and `bias` cover the newer items too.
     norm: Floats
     bias: Floats
     starts: Counts  # From here on, the fields of `Neighbours`.
     target: Rows
     weight: Floats
-    log_gain: float
-    linear_gain: float
+    gain: float
 
 
 class Mix(NamedTuple):
@@ -66,26 +66,21 @@ def _ceilings(items: Items, mix: Mix, allowed: Flags, vector: Floats, sums: Floa
     """The most that each item's final score can be; minus infinity where it is not allowed."""
     single = np.float32
     words, bits = signature_of(vector, items.planes), max(len(items.planes), 1)
-    per_bit, doubt = single(np.pi / bits), single(_SIGMAS * np.pi / 2 / np.sqrt(bits))
+    per_bit, doubt = single(np.pi / bits), single(items.sigmas * np.pi / 2 / np.sqrt(bits))
     length = single(0)
     for value in vector:
         length += value * value
     length = np.sqrt(length)
     share, alpha = single(mix.relevance_share), single(mix.alpha)
-    log_gain, linear_gain = single(items.log_gain * np.log(2.0)), single(items.linear_gain)
+    gain = single(items.gain * np.log(2.0))
 
     ceilings = np.empty(len(sums), np.float32)
     differing, lifted = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.float32)
     lifted_bits = lifted.view(np.int32)
     for start in range(0, len(sums), _BLOCK):
         part, size = slice(start, start + _BLOCK), min(_BLOCK, len(sums) - start)
-        near, norm, bias, weights = (
-            sums[part],
-            items.norm[part],
-            items.bias[part],
-            mix.weights[part],
-        )
-        open_, ceiling = allowed[part], ceilings[part]
+        near, norm, bias = sums[part], items.norm[part], items.bias[part]
+        weights, open_, ceiling = mix.weights[part], allowed[part], ceilings[part]
         for at in range(size):
             differing[at], lifted[at] = 0, single(1) + single(100) * near[at]
         for index in range(len(words)):
@@ -93,11 +88,12 @@ def _ceilings(items: Items, mix: Mix, allowed: Flags, vector: Floats, sums: Floa
             for at in range(size):
                 differing[at] += np.int32(count_bits(word ^ theirs[at]))
         for at in range(size):
-            square = max(single(differing[at]) * per_bit - doubt, single(0)) ** 2
+            angle = max(single(differing[at]) * per_bit - doubt, single(0))
+            square = angle * angle
             cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
             # A float's bits, read as a number, lie within 0.087 under its base-2 logarithm.
             log2 = single(lifted_bits[at]) * single(2.0**-23) - single(127 - 0.087)
-            score = length * norm[at] * cosine + bias[at] + log_gain * log2 + linear_gain * near[at]
+            score = length * norm[at] * cosine + bias[at] + gain * log2
             relevance, push = share * score, alpha * weights[at]
             rounding = single(1e-5) * (abs(relevance) + abs(push))
             ceiling[at] = relevance + push + rounding if open_[at] else single(-np.inf)
@@ -154,9 +150,9 @@ def top_items(
             shared = newer_vector_of[np.int64(row) - len(vectors)]
             for axis in range(len(vector)):
                 dot += vector[axis] * newer_vectors[shared, axis]
-        score = np.float64(dot) + bias[row] + items.linear_gain * sums[row]
+        score = np.float64(dot) + bias[row]
         if sums[row]:
-            score += items.log_gain * np.log(np.float32(1 + 100 * sums[row]))
+            score += items.gain * np.log(np.float32(1 + 100 * sums[row]))
         mixed = mix.relevance_share * score + mix.alpha * weights[row]
         if _outranks(mixed, score, np.float64(row), heap, 0):
             _replace_worst(heap, k, mixed, score, np.float64(row))

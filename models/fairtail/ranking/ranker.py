@@ -15,7 +15,7 @@ from fairtail.data.segments import DISTANT
 from fairtail.errors import BadInput
 from fairtail.model import Model, Neighbours
 from fairtail.ranking import weights as item_weights
-from fairtail.ranking.kernels import RECENT_LIKES, Items, Mix, top_items
+from fairtail.ranking.kernels import RECENT_LIKES, SURE, Items, Mix, top_items
 from fairtail.ranking.shelf import Shelf
 from fairtail.ranking.signatures import planes_for, signatures_of
 from fairtail.ranking.weights import Scale
@@ -69,6 +69,7 @@ class Ranker:
         model: Model,
         catalogue: Catalogue | None = None,
         uploads: Mapping[str, Mapping[str, float]] | None = None,
+        sigmas: float = SURE,
     ) -> None:
         self.model = model
         self.shelf = shelf = Shelf(model, catalogue or {})
@@ -84,7 +85,7 @@ class Ranker:
             ),
             "coverage": item_weights.coverage_weights(solved, neutral),
         } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
-        self.items = _personal_items(model, shelf)
+        self.items = _personal_items(model, shelf, sigmas)
         self._popular, self._popular_gap = _popular_items(shelf)
 
     def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
@@ -176,13 +177,14 @@ def _only(allowed: Flags, groups: Sequence[Rows]) -> Flags:
     return narrowed
 
 
-def _personal_items(model: Model, shelf: Shelf) -> Items:
+def _personal_items(model: Model, shelf: Shelf, sigmas: float) -> Items:
     vectors, bias, vector_of = shelf.newer_embeddings
     return Items(
         model.embeddings.items,
         vectors,
         vector_of,
         planes_for(vectors.shape[1]),
+        sigmas,
         np.ascontiguousarray(
             np.hstack([model.item_signatures, signatures_of(vectors)[:, vector_of]])
         ),
@@ -196,6 +198,6 @@ def _popular_items(shelf: Shelf) -> tuple[Items, float]:
     """The fallback is a model too: one of no width, with log popularity as its bias."""
     bias = np.log1p(shelf.popularity).astype(np.float32)
     vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
-    index = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
+    index = planes_for(0), SURE, signatures_of(vectors), np.zeros_like(bias)
     items = Items(vectors, vectors, none.target, *index, bias, *none)
     return items, float(np.ptp(np.sort(bias)[-GAP_DEPTH:])) or 1.0

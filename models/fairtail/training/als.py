@@ -14,9 +14,9 @@ _SOLVER_STEPS = 2
 def rule_of_thumb(likes: csr_array) -> tuple[float, float]:
     """`l2` and `confidence` to start from: the sparser the data, the more a like must count."""
     density = likes.nnz / (likes.shape[0] * likes.shape[1])
-    confidence = float(np.clip(0.15 * density**-0.8, 1, 200))
+    confidence = float(np.clip(0.5 * density**-0.65, 1, 200))
     per_row = likes.nnz / np.sqrt(likes.shape[0] * likes.shape[1])
-    return float(2.3 * np.sqrt(confidence * per_row)), confidence
+    return float(2.4 * np.sqrt(confidence * per_row)), confidence
 
 
 def fit_als(

@@ -1,11 +1,123 @@
+"""The default model: IPL-regularised embeddings, item neighbours, and solved IPL offsets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fairtail.model import Embeddings, Neighbours
 from fairtail.training.als import fit_als, rule_of_thumb
-from fairtail.training.gains import Gains
-from fairtail.training.neighbours import fit_neighbours
+from fairtail.training.candidates import find_candidates
+from fairtail.training.gains import Gains, fit_gains
+from fairtail.training.neighbours import NeighbourSolver
+from fairtail.training.offsets import OffsetSolver, candidate_reach
+from fairtail.training.sketch import sketch_ranker
 from fairtail.training.task import Fit, Task
 
 
+class Preset(NamedTuple):
+    widths: tuple[int, int]  # For dense data, and for sparse.
+    sweeps: int
+    steps: int
+    neighbours: int
+    searches_ridge: bool
+    gain_users: int
+    depth: int
+
+
+PRESETS = {
+    "default": Preset((128, 256), 4, 40, 100, True, 6000, 300),
+    "fast": Preset((48, 32), 3, 0, 50, False, 1500, 100),
+}
+_SPARSE_DENSITY = 0.003
+_MOST_PARAMETERS = 100_000_000
+_RIDGES = (0.3, 1.0, 3.0, 9.0)
+_GAIN_KEYS = tuple(f"{name}_gain" for name in Gains._fields)
+
+
 def fit(task: Task) -> Fit:
-    likes = task.train.likes
-    embeddings = fit_als(likes, 32, *rule_of_thumb(likes), 4, task.settings.seed)
-    neighbours = fit_neighbours(task.train, 100, 6)
-    return Gains(2.5, 1.8, 0.0, -0.1).blend(embeddings, neighbours, task.train)
+    preset = PRESETS[task.settings.preset]
+    blended = _blend(task, preset, _embed(task, preset))
+    budget = task.settings.accuracy_budget if task.settings.debiasing == "ipl" else 0.0
+    # With no validation, and none before it, there is no telling what offsets would cost.
+    if budget and (task.validation or task.tuned.get("offset_strength")):
+        return _with_offsets(task, preset, blended, budget)
+    return blended
+
+
+def _is_sparse(task: Task) -> bool:
+    users, items = task.train.shape
+    return bool(task.train.likes.nnz < _SPARSE_DENSITY * users * items)
+
+
+def _embed(task: Task, preset: Preset) -> Embeddings:
+    """ALS gets close cheaply. BPR with the IPL regulariser goes on from there."""
+    settings, likes, sparse = task.settings, task.train.likes, _is_sparse(task)
+    width = int(task.tuned.get("dimensions", settings.dimensions or _width(task, preset)))
+    task.progress("embeddings", 0.0)
+    sweeps = settings.epochs or preset.sweeps
+    start = fit_als(likes, width, *rule_of_thumb(likes), sweeps, settings.seed)
+    steps = PRESETS["default"].steps if settings.lambda_f is not None else preset.steps
+    if not (steps := steps if settings.steps is None else settings.steps):
+        return start
+
+    from fairtail.training.gradient.fine_tune import fine_tune
+
+    return fine_tune(
+        start,
+        likes,
+        gamma=task.gamma,
+        lambda_f=settings.lambda_f if settings.debiasing == "ipl" else 0.0,
+        l2=0.02 if settings.l2 is None else settings.l2,
+        # On sparse data, random negatives are too easy, and long steps undo what ALS found.
+        learning_rate=settings.learning_rate or (0.002 if sparse else 0.012),
+        steps=steps,
+        seed=settings.seed,
+        device=settings.device,
+        progress=lambda _, done: task.progress("embeddings", done),
+    )
+
+
+def _width(task: Task, preset: Preset) -> int:
+    shape = task.train.shape
+    affordable = max(_MOST_PARAMETERS // sum(shape) // 32 * 32, 32)
+    return min(preset.widths[_is_sparse(task)], affordable, *shape)
+
+
+def _blend(task: Task, preset: Preset, embeddings: Embeddings) -> Fit:
+    train, tuned = task.train, task.tuned
+    count = preset.neighbours if task.settings.neighbours is None else task.settings.neighbours
+    task.progress("neighbours", 0.0)
+    solver = NeighbourSolver(train, count)
+    ridge = tuned.get("ridge", 6.0 if _is_sparse(task) else 1.0)
+    neighbours: Neighbours
+    if task.validation is None:
+        neighbours = solver.solve(ridge)
+        frozen = [tuned[key] for key in _GAIN_KEYS if key in tuned]
+        gains = Gains(*frozen) if frozen else Gains.usual(embeddings, train)
+    else:
+        searching = preset.searches_ridge and count and "ridge" not in tuned
+        best = -np.inf
+        for tried, option in enumerate(_RIDGES if searching else (ridge,)):
+            task.progress("neighbours", tried / len(_RIDGES))
+            solved = solver.solve(option)
+            fitted, ndcg = fit_gains(embeddings, solved, train, task.validation, preset.gain_users)
+            if ndcg > best:
+                best, ridge, neighbours, gains = ndcg, option, solved, fitted
+    scalars = {"dimensions": embeddings.items.shape[1], "ridge": ridge}
+    scalars |= zip(_GAIN_KEYS, gains, strict=True)
+    return gains.blend(embeddings, neighbours, train)._replace(tuned=scalars)
+
+
+def _with_offsets(task: Task, preset: Preset, blended: Fit, budget: float) -> Fit:
+    task.progress("offsets", 0.0)
+    train, validation = task.train, task.validation
+    candidates = find_candidates(sketch_ranker(blended, train), train, preset.depth)
+    reach = candidate_reach(candidates, validation) if validation else task.tuned["reach"]
+    solver = OffsetSolver(candidates, train, task.gamma, reach)
+    task.progress("offsets", 0.5)
+    if validation:
+        strength = solver.strength_within(budget, validation, task.tuned.get("offset_strength"))
+    else:
+        strength = task.tuned["offset_strength"]
+    tuned = {**blended.tuned, "reach": reach, "offset_strength": strength}
+    return blended._replace(tuned=tuned, offsets=solver.solve(strength), candidates=candidates)

@@ -10,28 +10,30 @@ from fairtail.data.events import NO_TIME
 from fairtail.data.interactions import Interactions
 from fairtail.data.segments import TAIL, segment_items
 from fairtail.model import Embeddings, Model
-from fairtail.ranking.ranker import GAP_DEPTH, Ranker
+from fairtail.ranking.ranker import GAP_DEPTH, Query, Ranker
 from fairtail.settings import TrainSettings
-from fairtail.training.candidates import Candidates, find_candidates
+from fairtail.training.candidates import find_candidates
 from fairtail.training.coverage import solve_coverage
 from fairtail.training.holdout import users_with_likes
-from fairtail.training.sketch import sketch_model
+from fairtail.training.sketch import sketch_ranker
 from fairtail.training.task import Fit
 
+_GAP_USERS = 1000
 _SESSION_LIKES = 5
 _SESSION_EXAMPLES = 30_000
 
 
 def build_model(fit: Fit, train: Interactions, settings: TrainSettings, gamma: float) -> Model:
-    sketch = sketch_model(fit, train)
-    candidates = find_candidates(Ranker(sketch), train, GAP_DEPTH)
-    gap = _score_gap(candidates)
+    ranker = sketch_ranker(fit, train)
+    sketch, gap = ranker.model, _score_gap(ranker, train)
+    candidates = fit.candidates or find_candidates(ranker, train, GAP_DEPTH)
+    offsets = sketch.offsets if fit.candidates else np.zeros_like(sketch.offsets)
     segments = segment_items(train.popularity, settings.head_share, settings.min_likes)
     model = replace(
         sketch,
         session_map=_session_map(sketch.embeddings, train, settings.seed),
         score_gap=gap,
-        coverage_weights=solve_coverage(candidates, gap, segments == TAIL),
+        coverage_weights=solve_coverage(candidates, offsets, gap, segments == TAIL),
         segments=segments,
         stale=_stale_items(train, settings),
         gamma=gamma,
@@ -41,11 +43,11 @@ def build_model(fit: Fit, train: Interactions, settings: TrainSettings, gamma: f
     return model
 
 
-def _score_gap(candidates: Candidates) -> float:
-    lengths = np.count_nonzero(candidates.rows >= 0, axis=1)
-    lines = np.flatnonzero(lengths)
-    gaps = candidates.scores[lines, 0] - candidates.scores[lines, lengths[lines] - 1]
-    return float(gaps.mean()) if gaps.any() else 1.0
+def _score_gap(ranker: Ranker, train: Interactions) -> float:
+    users = users_with_likes(train, _GAP_USERS)
+    rows, scores = ranker.rank_known(train, users, Query(GAP_DEPTH, scale="raw"))
+    last = (np.count_nonzero(rows >= 0, axis=1) - 1).clip(0)
+    return float(np.mean(scores[:, 0] - scores[np.arange(len(users)), last])) or 1.0
 
 
 def _stale_items(train: Interactions, settings: TrainSettings) -> Flags:

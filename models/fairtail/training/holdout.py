@@ -55,9 +55,6 @@ class Validator:
         self._truth = validation.likes[self._users]
 
     def ndcg(self, embeddings: Embeddings) -> float:
-        return self.ndcg_of(Fit(embeddings, {}))
-
-    def ndcg_of(self, fit: Fit) -> float:
-        query = Query(k=VALIDATION_K)
+        fit, query = Fit(embeddings, {}), Query(k=VALIDATION_K)
         lists = sketch_ranker(fit, self._train).rank_known(self._train, self._users, query)
         return Outcome(lists.rows, self._truth, query.k).ndcg()

@@ -1,62 +1,61 @@
 """The sparse item-item matrix: each item is regressed on the items most often liked with it."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from fairtail.arrays import Counts, Floats, Rows
-from fairtail.compute import in_blocks, kernel
+from fairtail.compute import kernel
 from fairtail.data.interactions import Interactions
 from fairtail.model import Neighbours
+from fairtail.training.ranks import in_shared_blocks
 
 Sparse = tuple[Counts, Rows, Floats]
 
 _LIKES_PER_USER = 1000  # A user costs the square of this.
-_OVERLAPS_PER_ITEM = 600
-_OVERLAPS = 60_000_000
+_OVERLAPS_PER_NEIGHBOUR = 6
+_MOST_OVERLAPS = 60_000_000
+_SWEEPS = 6
 _BLOCK = 256
 
 
-def fit_neighbours(
-    train: Interactions, count: int, sweeps: int, ridge=3.0, tilt=0.2, up=0.5, keep=None
-) -> Neighbours:
-    likes = _recent_likes(train, up)
-    items = likes.shape[1]
-    mass = np.bincount(likes.indices, likes.data**2, items).astype(np.float32)
-    kept = keep or (max(count, min(_OVERLAPS_PER_ITEM, _OVERLAPS // items)) if sweeps else count)
-    by_user, by_item = _parts(likes), _parts(likes.T.tocsr())
-    closeness = 1 / np.sqrt(mass.clip(1e-9))
-    blocks = in_blocks(
-        lambda start, stop: _overlaps(by_item, by_user, closeness, start, stop, kept, count),
-        items,
-        _BLOCK,
-    )
-    overlaps = _stack(blocks)
-    diagonal = mass + ridge * np.sqrt(mass * mass.mean()) + 0.1 * mass.mean()
-    blocks = in_blocks(
-        lambda start, stop: _regress(overlaps, diagonal, start, stop, count, sweeps), items, _BLOCK
-    )
-    starts, source, weight = _stack(blocks)
-    lean = train.popularity.clip(1).astype(np.float32) ** np.float32(tilt)
-    weight *= lean[source] / np.repeat(lean, np.diff(starts))
-    return Neighbours(*_parts(csc_array((weight, source, starts), (items, items)).tocsr()))
+class NeighbourSolver:
+    """Counts overlaps once, so that several ridges can be tried."""
+
+    def __init__(self, train: Interactions, count: int) -> None:
+        likes = _recent_likes(train)
+        self._count, self._items = count, likes.shape[1]
+        self._mass = np.bincount(likes.indices, likes.data, self._items).astype(np.float32)
+        # More than `count`, since a regression needs the overlaps among an item's neighbours too.
+        kept = max(count, min(count * _OVERLAPS_PER_NEIGHBOUR, _MOST_OVERLAPS // self._items))
+        sides = _parts(likes.T.tocsr()), _parts(likes), 1 / np.sqrt(self._mass.clip(1e-9))
+        self._overlaps = self._by_blocks(partial(_overlaps, *sides, kept, count))
+
+    def solve(self, ridge: float) -> Neighbours:
+        mass = self._mass
+        diagonal = mass + ridge * np.sqrt(mass * mass.mean()) + 0.1 * mass.mean()
+        solved = self._by_blocks(partial(_regress, self._overlaps, diagonal, self._count))
+        by_target = csc_array(solved[::-1], (self._items, self._items))
+        return Neighbours(*_parts(by_target.tocsr()))
+
+    def _by_blocks(self, work: Callable[[int, int], Sparse]) -> Sparse:
+        blocks = in_shared_blocks(work, self._items, _BLOCK)
+        lengths, columns, values = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+        return np.concatenate([[0], np.cumsum(lengths)]), columns, values
 
 
-def _recent_likes(train: Interactions, up) -> csr_array:
-    """Each user's row is weighted so that their overlaps count 1 / sqrt(their likes)."""
+def _recent_likes(train: Interactions) -> csr_array:
+    """Each user counts 1 / sqrt(their likes) in an overlap."""
     users, items = train.user[train.liked], train.pairs.item[train.liked]
-    counts = np.diff(train.likes.indptr)
     recent = train.likes.indptr[users + 1] - np.arange(len(users)) <= _LIKES_PER_USER
-    weights = counts.clip(1, _LIKES_PER_USER).astype(np.float32)[users[recent]] ** (-up / 2)
-    return csr_array((weights, (users[recent], items[recent])), train.shape)
+    shares = np.diff(train.likes.indptr).clip(1, _LIKES_PER_USER).astype(np.float32) ** -0.5
+    return csr_array((shares[users[recent]], (users[recent], items[recent])), train.shape)
 
 
 def _parts(matrix: csr_array) -> Sparse:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
-
-
-def _stack(blocks: list[Sparse]) -> Sparse:
-    lengths, columns, values = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-    return np.concatenate([[0], np.cumsum(lengths)]), columns, values
 
 
 @kernel
@@ -64,12 +63,12 @@ def _overlaps(
     by_item: Sparse,
     by_user: Sparse,
     closeness: Floats,
-    start: int,
-    stop: int,
     kept: int,
     count: int,
+    start: int,
+    stop: int,
 ) -> Sparse:
-    """Each item's `kept` closest items by cosine, with their overlaps; the `count` closest first."""
+    """Each item's overlap with its `kept` closest items by cosine, the `count` closest first."""
     overlap = np.zeros(len(closeness), np.float32)
     touched, keys = np.empty(len(closeness) + 1, np.int32), np.empty(len(closeness), np.float32)
     lengths = np.zeros(stop - start, np.int64)
@@ -79,7 +78,7 @@ def _overlaps(
     for item in range(start, stop):
         found, overlap[item] = 0, 1
         for like in range(by_item[0][item], by_item[0][item + 1]):
-            user, share = by_item[1][like], by_item[2][like] ** 2
+            user, share = by_item[1][like], by_item[2][like]
             for link in range(np.uint64(by_user[0][user]), np.uint64(by_user[0][user + 1])):
                 other = np.uint32(by_user[1][link])
                 touched[found] = other
@@ -123,9 +122,7 @@ def _move_above(keys: Floats, rows: Rows, low: int, high: int, bar: np.float32) 
 
 
 @kernel
-def _regress(
-    overlaps: Sparse, diagonal: Floats, start: int, stop: int, count: int, sweeps: int
-) -> Sparse:
+def _regress(overlaps: Sparse, diagonal: Floats, count: int, start: int, stop: int) -> Sparse:
     """Non-negative ridge regression of each item on its closest, by coordinate descent."""
     starts, others, overlap = overlaps
     place = np.full(len(diagonal), count, np.uint16)  # The spare last column takes all the rest.
@@ -139,15 +136,14 @@ def _regress(
         first, size = starts[item], min(count, starts[item + 1] - starts[item])
         near = others[first : first + size]
         for at in range(size):
-            place[near[at]] = at
-            beta[at] = 0 if sweeps else overlap[first + at] / diagonal[near[at]]
-        for at in range(size if sweeps else 0):
+            place[near[at]], beta[at] = at, 0
+        for at in range(size):
             gram[at, :] = 0
             for link in range(np.uint64(starts[near[at]]), np.uint64(starts[near[at] + 1])):
                 gram[at, place[np.uint32(others[link])]] = overlap[link]
             for other in range(at):
                 gram[at, other] = gram[other, at] = max(gram[at, other], gram[other, at])
-        for _ in range(sweeps):
+        for _ in range(_SWEEPS):
             for at in range(size):
                 rest = np.float32(0)
                 for other in range(size):

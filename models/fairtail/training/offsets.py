@@ -4,6 +4,8 @@ The regulariser acts on training scores, but the criterion is about what lists w
 gap, by Frank-Wolfe steps on expected hits against log(1 + DI²).
 """
 
+import math
+
 import numpy as np
 
 from fairtail.arrays import Doubles, Floats
@@ -16,8 +18,9 @@ from fairtail.training.holdout import VALIDATION_K
 _FUTURE_SHARE = 2 / 7  # Likes to come for each one known: the IPL paper's test-to-train ratio.
 _ROUNDS = 30
 _LEAST_FACTOR = 0.03
-_STRENGTHS = 0.01 * 3.0 ** np.arange(8)
-_BISECTIONS = 3
+_STRENGTHS = 0.003, 30.0
+_USUAL_STRENGTH = 0.15
+_PRECISION = 1.15
 
 
 def fairness_gradient(hits: Doubles, due: Doubles) -> Doubles:
@@ -29,9 +32,16 @@ def fairness_gradient(hits: Doubles, due: Doubles) -> Doubles:
     return gradient
 
 
-class OffsetSolver:
-    """`reach` is the share of a user's next likes that lie among their candidates."""
+def candidate_reach(candidates: Candidates, validation: Interactions) -> float:
+    """The share of users' next likes that lie among their candidates."""
+    users = slice(None, None, len(candidates.users) // 10_000 + 1)
+    truth = validation.likes[candidates.users[users]]
+    if not truth.nnz:
+        return 0.0
+    return float(Outcome(candidates.rows[users], truth, VALIDATION_K).hit.sum() / truth.nnz)
 
+
+class OffsetSolver:
     def __init__(
         self, candidates: Candidates, train: Interactions, gamma: float, reach: float
     ) -> None:
@@ -54,10 +64,14 @@ class OffsetSolver:
             offsets[self._liked] = np.log(factor.clip(_LEAST_FACTOR))
         return offsets
 
-    def strength_within(self, budget: float, validation: Interactions) -> float:
+    def strength_within(
+        self, budget: float, validation: Interactions, guess: float | None
+    ) -> float:
         """The strength with the lowest validation DI, among those that keep NDCG in budget."""
         truth = validation.likes[self._candidates.users]
         judged = np.flatnonzero(np.diff(truth.indptr))
+        if not len(judged):
+            return 0.0
         truth = truth[judged]
 
         def measure(strength: float) -> tuple[float, float]:
@@ -68,19 +82,18 @@ class OffsetSolver:
 
         base_ndcg, base_di = measure(0.0)
         affordable = {0.0: base_di}
-
-        def affords(strength: float) -> bool:
+        low, high = _STRENGTHS
+        strength, stride = (guess, _PRECISION) if guess else (_USUAL_STRENGTH, 2.0)
+        # Stride away from the guess until the budget's edge is bracketed, then bisect.
+        while high > low * _PRECISION * 1.001:
             ndcg, di = measure(strength)
             if ndcg >= (1 - budget) * base_ndcg:
-                affordable[strength] = di
-            return strength in affordable
-
-        high = next((float(s) for s in _STRENGTHS if not affords(float(s))), None)
-        if high is not None:
-            low = high / 3
-            for _ in range(_BISECTIONS):
-                middle = float(np.sqrt(low * high))
-                low, high = (middle, high) if affords(middle) else (low, middle)
+                affordable[strength], low = di, strength
+                strength = min(low * stride, math.sqrt(low * high))
+            else:
+                high = strength
+                strength = max(high / stride, math.sqrt(low * high))
+            stride *= stride
         return min(affordable, key=affordable.__getitem__)
 
     def _expected_hits(self, offsets: Floats) -> Doubles:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fairtail.arrays import Floats
 from fairtail.data.interactions import Interactions
 from fairtail.model import Embeddings, Neighbours
 from fairtail.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from fairtail.training.candidates import Candidates
 
 Progress = Callable[[str, float], None]
 """Takes the name of a stage, and how much of that stage is done, from 0 to 1."""
@@ -38,6 +41,7 @@ class Fit(NamedTuple):
     tuned: Scalars  # All that is needed to repeat this fit on more data, such as the epoch count.
     neighbours: Neighbours | None = None
     offsets: Floats | None = None
+    candidates: "Candidates | None" = None  # Before the offsets, if the method found them anyway.
 
 
 Method = Callable[[Task], Fit]
