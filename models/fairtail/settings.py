@@ -52,7 +52,9 @@ class TrainSettings(BaseModel):
     learning_rate: float | None = Field(None, gt=0, le=10)
     epochs: int | None = Field(None, ge=1, le=2000, description="Mini-batch epochs, or ALS sweeps.")
     steps: int | None = Field(None, ge=0, le=2000, description="Full-batch steps that follow.")
-    neighbours: int = Field(100, ge=0, le=300, description="Neighbours per item, for `blend`.")
+    neighbours: int | None = Field(
+        None, ge=0, le=300, description="Neighbours per item, for `blend`."
+    )
 
     @property
     def debiasing(self) -> DebiasName:
