@@ -76,7 +76,7 @@ class _Dialect:
         """Space around a cell is padding, unless it is inside the quotes."""
         padded = []
         if self.quoted and '"' in text and _SPACE_BY_A_QUOTE.search(text):
-            in_quotes = re.findall(rf'(?<![^{self.delimiter}\r\n ])"((?:[^"]+|"")*+)"', text)
+            in_quotes = re.findall(rf'"(?<![^{self.delimiter}\r\n ]")((?:[^"]+|"")*+)"', text)
             padded = [cell.replace('""', '"') for cell in set(in_quotes) if cell != cell.strip()]
         cells = {at: pc.utf8_trim_whitespace(column) for at, column in block.cells.items()}
         if padded:
@@ -150,7 +150,7 @@ def _blocks(file: TextFile, dialect: _Dialect, skip: int, width: int) -> Iterato
 
 def _parse_regular(text: str, dialect: _Dialect, width: int) -> list[pa.StringArray] | None:
     """Arrow is several times as fast, but only sure where each line is one full row."""
-    if '"' in text and (f'{dialect.delimiter} "' in text or text.count('"') % 2):
+    if dialect.quoted and text.count('"') % 2:
         return None
     names = [str(column) for column in range(width)]
     try:
@@ -166,7 +166,9 @@ def _parse_regular(text: str, dialect: _Dialect, width: int) -> list[pa.StringAr
         return None
     if len(table) != text.count("\n") + (not text.endswith("\n")):
         return None
-    return [column.combine_chunks() for column in table.columns]
+    columns = [column.combine_chunks() for column in table.columns]
+    missed_quotes = (pc.any(pc.match_substring_regex(cells, '^ +"')).as_py() for cells in columns)
+    return None if f'{dialect.delimiter} "' in text and any(missed_quotes) else columns
 
 
 def _block_of(

@@ -10,12 +10,13 @@ from fairtail.files.grid import IsName
 from fairtail.files.json_lines import json_lines_table
 from fairtail.files.table import Table
 from fairtail.files.text import TextFile
-from fairtail.files.typed import parquet_table, workbook_table
+from fairtail.files.typed import parquet_table
+from fairtail.files.workbook import workbook_table
 
 FileName = str | PathLike[str]
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"')  # Perhaps below a comment.
 
 
 def open_table(name: FileName, is_name: IsName, encoding: str | None, sheet: str | None) -> Table:

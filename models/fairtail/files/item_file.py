@@ -21,8 +21,8 @@ from fairtail.files.summary import Summary
 from fairtail.files.table import Table
 from fairtail.files.typed import cell_text, frame_table
 
-_YES = "true t yes y on available instock active ja oui si sí wahr vrai verdadero"
-_NO = "false f no n off unavailable outofstock soldout inactive discontinued nein non falsch faux falso"
+_YES = "true t yes y available instock active ja oui si sí wahr vrai verdadero"
+_NO = "false f no n unavailable outofstock soldout inactive discontinued nein non falsch faux falso"
 _ANSWERS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 

@@ -1,5 +1,6 @@
 """JSON Lines: one object on each line."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from fairtail.files.text import TextFile, split_lines
 from fairtail.files.typed import cell_text
 
 _MOST_KEYS = 1000
+_NAN = re.compile(r'(?<=": )NaN(?=[,}])')  # Not JSON, but how Python writes a missing number.
 
 
 def json_lines_table(file: TextFile) -> Table:
@@ -53,7 +55,7 @@ def _pieces(file: TextFile) -> Iterator[tuple[dict[int, dict[str, Any] | None], 
 
 def _object(line: str) -> dict[str, Any] | None:
     try:
-        value = orjson.loads(line)
+        value = orjson.loads(_NAN.sub("null", line) if "NaN" in line else line)
     except orjson.JSONDecodeError:
         return None
     return value if isinstance(value, dict) else None

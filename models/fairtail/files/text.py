@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +17,8 @@ from fairtail.errors import BadInput
 _PIECE = 2**21
 _LONGEST_LINE = 2**21
 _SAMPLE_BYTES = 2**16
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-"""In order of preference. Among more, a few accented letters cannot tell which it is."""
+_UNICODE = ["utf_8", "utf_16", "utf_32"]
+_OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{4}")  # Western words have no such run of accents.
 
 
 class TextFile(NamedTuple):
@@ -64,9 +65,11 @@ def _detect_encoding(path: Path) -> str:
         # Up to an ASCII byte, so as not to end inside a character.
         while (following := stream.read(4)) and not following.isascii():
             sample += following
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_LIKELY_ENCODINGS, threshold=100)
+    # Left a free choice, the library takes Latin-1 for Central European or Chinese.
+    likely = _UNICODE if _OTHER_ALPHABET.search(sample) else [*_UNICODE, "cp1252"]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=likely, threshold=100)
     fitting = {name for match in matches for name in match.could_be_from_charset}
-    for name in _LIKELY_ENCODINGS:
+    for name in likely:
         if name in fitting:
             return name
     raise _unknown_text(path)

@@ -1,4 +1,4 @@
-"""Parquet, workbooks and frames, whose cells have types."""
+"""Parquet files and frames, whose cells have types."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 
 from fairtail.data.fields import EXACT_FLOATS
 from fairtail.errors import BadInput
-from fairtail.files import grid
-from fairtail.files.table import BLOCK_ROWS, SAMPLE_ROWS, Block, Table
+from fairtail.files.table import BLOCK_ROWS, Block, Table
 
 EXACT_MARK = {b"fairtail": b"exact"}
 """In the metadata of the Parquet files that we write."""
@@ -31,7 +30,7 @@ def parquet_table(path: Path) -> Table:
                 file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
                 batches = file.iter_batches(BLOCK_ROWS, columns=names, use_threads=False)
                 named = (batch.select(names) for batch in batches)
-                yield from _blocks(named, columns, file.metadata.num_rows)
+                yield from blocks_of(named, columns, file.metadata.num_rows)
         except (pa.ArrowException, OSError) as error:
             raise damaged(error) from None
 
@@ -54,51 +53,12 @@ def frame_table(frame: Any) -> Table:
         ) from None
 
     def blocks(columns: Sequence[int]) -> Iterator[Block]:
-        return _blocks(table.select(columns).to_batches(BLOCK_ROWS), columns, len(table))
+        return blocks_of(table.select(columns).to_batches(BLOCK_ROWS), columns, len(table))
 
     return Table("the frame", table.column_names, [], blocks, "frame")
 
 
-def workbook_table(path: Path, sheet: str | None, is_name: grid.IsName) -> Table:
-    sheet, typed = _read_sheet(path, sheet)
-    trimmed = [pc.utf8_trim_whitespace(text_of(column)) for column in typed.columns]
-    cells = pa.table(trimmed, typed.column_names)
-    first_rows = (column[:SAMPLE_ROWS].to_pylist() for column in trimmed)
-    head = list(zip(*first_rows, strict=True))
-    if all(map(grid.is_blank, head)):
-        raise BadInput(f"{path.name} has no table at the top of the sheet {sheet!r}.")
-    header, start, sample = grid.find_layout(head, is_name)
-
-    def blocks(_: Sequence[int]) -> Iterator[Block]:
-        rows = cells.slice(start).to_batches(BLOCK_ROWS)
-        return grid.only_data(_blocks(rows, range(cells.num_columns), len(cells), start), header)
-
-    return Table(path.name, header, sample, blocks, f"workbook, sheet {sheet!r}")
-
-
-def _read_sheet(path: Path, wanted: str | None) -> tuple[str, pa.RecordBatch]:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path.read_bytes())
-        names = [name for name in book.sheet_names if wanted in (name, None)]
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names
-        ]
-        filled = [sheet for sheet in sheets if sheet.height and sheet.width]
-        if len(filled) == 1:
-            return filled[0].name, filled[0].to_arrow()
-    except fastexcel.FastExcelError:
-        raise BadInput(
-            f"{path.name} cannot be read as a workbook. If it is a zip archive, unpack it first."
-        ) from None
-    if sheets and not filled:
-        raise BadInput(f"{path.name} is empty.")
-    listed = ", ".join(map(repr, book.sheet_names))
-    raise BadInput(f"Say with --sheet which sheet of {path.name} to read: {listed}.")
-
-
-def _blocks(
+def blocks_of(
     batches: Iterable[pa.RecordBatch], columns: Sequence[int], rows: int, passed: int = 0
 ) -> Iterator[Block]:
     for batch in batches:

@@ -97,7 +97,7 @@ def _write(work: Callable[[sa.Connection], T]) -> T:
             with database.write() as connection:
                 return work(connection)
 
-        return patiently(attempt, _WAIT_SECONDS, on=Busy)
+        return patiently(attempt, _WAIT_SECONDS, Busy)
 
 
 def _print_way_back(entry: Import) -> None:

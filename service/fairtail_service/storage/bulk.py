@@ -1,7 +1,8 @@
 """Many rows at a time, straight through the driver: SQLAlchemy's work per row would dominate."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -9,18 +10,25 @@ import sqlalchemy as sa
 
 Row = tuple[Any, ...]
 
+_ROWS_IN_A_STATEMENT = 100
+
 
 def insert(
     connection: sa.Connection, table: sa.Table, names: Sequence[str], rows: Iterable[Row]
 ) -> None:
     target = f"{table.name} ({', '.join(names)})"
-    with _cursor(connection) as cursor:
-        if connection.dialect.name == "sqlite":
-            cursor.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(names))})", rows)
-        else:
+    with closing(_cursor(connection)) as cursor:
+        if connection.dialect.name != "sqlite":
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
+            return
+        # OR FAIL spares SQLite a journal for each statement. A failure ends the transaction anyway.
+        marks = f"({','.join('?' * len(names))})"
+        values = chain.from_iterable(rows)
+        while part := list(islice(values, _ROWS_IN_A_STATEMENT * len(names))):
+            listing = ",".join([marks] * (len(part) // len(names)))
+            cursor.execute(f"INSERT OR FAIL INTO {target} VALUES {listing}", part)
 
 
 def lookup(
@@ -46,7 +54,7 @@ def lookup(
         # OFFSET 0 keeps the planner to the index, whatever it believes of a table being filled.
         query = f"""SELECT t.* FROM jsonb_array_elements(%s::jsonb) k,
             LATERAL (SELECT {columns} FROM {table.name} t WHERE {match} OFFSET 0) t"""
-    with _cursor(connection) as cursor:
+    with closing(_cursor(connection)) as cursor:
         rows: list[Row] = cursor.execute(query, [orjson.dumps(keys).decode()]).fetchall()
     return rows
 
@@ -60,12 +68,5 @@ def listed(connection: sa.Connection, values: Sequence[str] | Sequence[int]) -> 
     return sa.select(value if values and isinstance(values[0], str) else value.cast(sa.BigInteger))
 
 
-@contextmanager
-def _cursor(connection: sa.Connection) -> Iterator[Any]:
-    """The driver's cursor, failing as SQLAlchemy's would."""
-    driver_error = connection.dialect.loaded_dbapi.Error
-    try:
-        with closing(connection.connection.cursor()) as cursor:
-            yield cursor
-    except driver_error as error:
-        raise sa.exc.DBAPIError.instance(None, None, error, driver_error) from error
+def _cursor(connection: sa.Connection) -> Any:
+    return connection.connection.cursor()
