@@ -6,7 +6,7 @@ from alembic import op
 revision = "0003"
 down_revision = "0002"
 
-ACTIVE = sa.text("status IN ('queued', 'running')")
+ACTIVE = sa.text("finished_at IS NULL")
 
 
 def upgrade() -> None:

@@ -7,6 +7,14 @@ class Unavailable(FairtailError):
     """The same request may work later: a 503 with `Retry-After`."""
 
 
+class Unreachable(Unavailable):
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"The database is not available: {reason}. "
+            "Try again, and check database_url if this lasts."
+        )
+
+
 class Busy(Unavailable):
     def __init__(self) -> None:
         super().__init__("The database is busy with another write, such as an import. Try again.")

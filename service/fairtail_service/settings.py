@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -41,6 +41,19 @@ class Settings(BaseSettings):
     keep_models: int = Field(10, ge=2)
     gate_tolerance: float = Field(0.15, ge=0)
     train: TrainSettings = TrainSettings()
+
+    @field_validator("home")
+    @classmethod
+    def _expand(cls, home: Path) -> Path:
+        return home.expanduser()
+
+    @field_validator("api_key", "admin_key")
+    @classmethod
+    def _not_blank(cls, key: SecretStr | None) -> SecretStr | None:
+        """A blank key would count as set, and guard nothing."""
+        if key is not None and not key.get_secret_value().strip():
+            raise ValueError("a key cannot be blank")
+        return key
 
     @classmethod
     def settings_customise_sources(

@@ -16,6 +16,7 @@ from tests.support.service import FAIRTAIL, eventually
 
 ENDLESS = {"model": "rankals", "dimensions": 256, "epochs": 2000}
 """Training settings that take far longer than any test waits."""
+TRAIN_ENDLESSLY = ["train", *(f"--set={name}={value}" for name, value in ENDLESS.items())]
 
 
 class Answer(NamedTuple):
@@ -125,11 +126,11 @@ def has_exited(process):
 
 @pytest.fixture
 def start_command():
-    """`start_command(site, "worker")` gives a process, which is killed after the test."""
+    """`start_command("worker", home=home)` gives a process, which is killed after the test."""
     processes = []
 
-    def start(site, *arguments, **variables):
-        variables |= site.variables | {"FAIRTAIL_HOME": site.home}
+    def start(*arguments, home, **variables):
+        variables |= {"FAIRTAIL_HOME": home}
         processes.append(
             subprocess.Popen(
                 [*FAIRTAIL, *arguments],

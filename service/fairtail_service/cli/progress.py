@@ -1,19 +1,21 @@
-"""Training's progress, on standard error: a bar on a terminal, and a line a stage elsewhere."""
+"""Progress, on standard error: a bar on a terminal, and a line a stage elsewhere."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import progress as bars
 from rich.console import Console
 
-from fairtail.training.task import Progress
+if TYPE_CHECKING:
+    from fairtail.training.task import Progress
 
 _LINE_SECONDS = 15  # A long stage gets another line after this long.
 
 
 @contextmanager
-def stages() -> Iterator[Progress]:
+def stages() -> Iterator["Progress"]:
     console = Console(stderr=True, markup=False, highlight=False)
     if not console.is_terminal:
         yield _Lines(console)

@@ -81,7 +81,7 @@ class Lease:
                     _end(connection, job, status, reason)
 
         try:
-            patiently(record, _REPORT_SECONDS)
+            patiently(record, _REPORT_SECONDS, Unavailable)
         except Unavailable as error:
             log.error("The end of job %d (%s) was not recorded. %s", self.job.job_id, reason, error)
 

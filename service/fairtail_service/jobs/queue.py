@@ -15,7 +15,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Origin = Literal["api", "schedule", "command"]
 KEPT_JOBS = 1000
 
-_ACTIVE = sa.text("status IN ('queued', 'running')")
+_ACTIVE = sa.text("finished_at IS NULL")
 
 jobs = sa.Table(
     "jobs",

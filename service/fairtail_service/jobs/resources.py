@@ -26,7 +26,7 @@ def require_room(users: int, items: int, settings: TrainSettings) -> None:
     """Count what the settings can inflate. Left to itself, the trainer sizes to the data."""
     needed = (users + items) * (settings.dimensions or 0) * 4 * _VECTOR_COPIES
     if settings.model == "blend":
-        needed += items * settings.neighbours * _BYTES_PER_NEIGHBOUR
+        needed += items * (settings.neighbours or 0) * _BYTES_PER_NEIGHBOUR
     if needed > _USABLE_SHARE * (limit := memory_limit()):
         raise BadInput(
             f"With {users:,} users and {items:,} items, these settings need about "

@@ -14,7 +14,7 @@ from fairtail.settings import TrainSettings
 from fairtail.training import ranks
 from fairtail.training.run import Trained, train
 from fairtail.training.task import Progress, no_progress
-from fairtail_service.errors import Conflict
+from fairtail_service.errors import Busy, Conflict, Unreachable
 from fairtail_service.jobs import leases, publishing, queue, resources
 from fairtail_service.jobs.queue import Job
 from fairtail_service.jobs.recipe import combine
@@ -72,6 +72,7 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
     patiently(
         lambda: publishing.register(registry, settings, token, candidate, live),
         _PUBLISH_WAIT_SECONDS,
+        *(Busy, Unreachable),
     )
 
 

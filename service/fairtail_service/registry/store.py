@@ -10,6 +10,7 @@ from fairtail_service.errors import Conflict, NoLiveModel
 from fairtail_service.registry import versions
 from fairtail_service.registry.artifacts import Artifacts
 from fairtail_service.settings import Settings
+from fairtail_service.storage import changes
 from fairtail_service.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,10 @@ class Registry:
         self._verify(number)
         with self.database.write() as connection:
             versions.lock(connection)
-            if not versions.get_version(connection, number).live:
+            if versions.get_version(connection, number).live:
+                # Its file may have been restored, for servers that have had to do without it.
+                changes.record(connection, "promotion", {"version": number})
+            else:
                 versions.make_live(connection, number)
 
     def rollback(self) -> int:

@@ -4,7 +4,7 @@ import hashlib
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from fairtail.errors import BadInput, FairtailError
-from fairtail_service.errors import Busy, OutOfSpace, Unavailable
+from fairtail_service.errors import Busy, OutOfSpace, Unavailable, Unreachable
 from fairtail_service.notices import Notices
 from fairtail_service.settings import Settings
 
@@ -69,17 +69,23 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is durable once the block ends."""
-        with _explained(), self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            changed = connection.info.pop("changed", False)
+        try:
+            with _explained(), self.engine.begin() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+                changed = connection.info.pop("changed", False)
+        except OutOfSpace:
+            if self.is_sqlite:  # Its log keeps the space that the failed write took.
+                with suppress(sa.exc.OperationalError), self.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            raise
         if changed:
             self.notices.publish()
 
     def migrate(self) -> None:
         """Of processes that start together, one migrates and the others wait for it."""
-        patiently(self._migrate_if_behind, _MIGRATION_WAIT_SECONDS, on=Busy)
+        patiently(self._migrate_if_behind, _MIGRATION_WAIT_SECONDS, Busy)
 
     def _migrate_if_behind(self) -> None:
         installed = _PACKAGE / "migrations"
@@ -116,14 +122,14 @@ def serialise(connection: sa.Connection, name: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
 
 
-def patiently(work: Callable[[], T], seconds: float, on: type[Unavailable] = Unavailable) -> T:
-    """Try again for up to `seconds`. A full disk is not waited out: somebody must be told."""
+def patiently(work: Callable[[], T], seconds: float, *on: type[Unavailable]) -> T:
+    """Try again after these errors, for up to `seconds`."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return work()
-        except on as error:
-            if isinstance(error, OutOfSpace) or time.monotonic() > deadline:
+        except on:
+            if time.monotonic() > deadline:
                 raise
         time.sleep(0.2)
 
@@ -155,10 +161,7 @@ def _explained() -> Iterator[None]:
         if code.startswith("SQLITE_IOERR"):
             raise Unavailable(f"The database failed: {reason}. Is the disk full?") from error
         if code == "42501" or any(k.__name__ == "OperationalError" for k in type(cause).__mro__):
-            raise Unavailable(
-                f"The database is not available: {reason}. "
-                "Try again, and check database_url if this lasts."
-            ) from error
+            raise Unreachable(reason) from error
         raise
 
 
@@ -186,3 +189,4 @@ def _prepare_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")  # Erased events must not linger in free pages.
     connection.execute("PRAGMA cache_size = -32000")  # KiB
+    connection.execute("PRAGMA journal_size_limit = 64000000")  # The log shrinks after an import.

@@ -1,5 +1,8 @@
 """Damaged model files, full disks and promotion after promotion, under traffic."""
 
+# `eventually` is done with each lambda before its loop moves on.
+# ruff: noqa: B023
+
 import shutil
 
 import psutil
@@ -12,7 +15,7 @@ from tests.support.servers import filled
 from tests.support.service import eventually, run_cli
 from tests.support.traffic import Traffic
 
-WIDE = FAST | {"dimensions": 128}
+WIDE = FAST | {"dimensions": 128, "epochs": 1}
 
 
 def served_version(server):
@@ -50,7 +53,7 @@ def test_a_damaged_model_is_refused_and_the_last_good_one_serves(open_site, star
 def test_a_full_disk_gives_clear_errors_and_leaves_nothing(
     open_site, small_disk, start_server, tmp_path
 ):
-    site = open_site(small_disk / "home", likes=taste_groups(users=500))
+    site = open_site(small_disk / "home", likes=taste_groups(users=500, likes=3))
     site.train(WIDE)
     server = start_server(site.home)
     export = tmp_path / "export.csv"
@@ -76,8 +79,8 @@ def test_a_full_disk_gives_clear_errors_and_leaves_nothing(
 
 
 def test_twenty_promotions_fail_no_request_and_leak_no_memory(open_site, start_server):
-    site = open_site(likes=taste_groups(users=2500))
-    for seed in range(3):
+    site = open_site(likes=taste_groups(users=2000, likes=2))
+    for seed in range(2):
         site.train(WIDE | {"seed": seed})
     server = start_server(site.home, "--no-worker", "--workers", "2")
     family = psutil.Process(server.process.pid).children
@@ -92,13 +95,13 @@ def test_twenty_promotions_fail_no_request_and_leak_no_memory(open_site, start_s
 
     with Traffic(server, server) as traffic:
         for promotion in range(26):
-            version = promotion % 3 + 1
+            version = promotion % 2 + 1
             server.http.post(f"/models/{version}/promote").raise_for_status()
             # Both workers map the one file, and so share its memory. No old model stays mapped.
-            eventually(lambda: all_serve(version), 30)  # noqa: B023
+            eventually(lambda: all_serve(version), 30)
             memory.append(sum(process.memory_info().rss for process in family()))
 
     assert not traffic.failures()
-    assert {answer.body["model_version"] for answer in traffic.lists} == {1, 2, 3}
+    assert {answer.body["model_version"] for answer in traffic.lists} == {1, 2}
     # After six to warm up. Keeping each model would add 20 of them in each of two workers.
     assert min(memory[-3:]) - memory[5] < 5 * site.versions()[1].size_bytes

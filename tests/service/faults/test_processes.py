@@ -1,16 +1,25 @@
 """Processes that are killed, under traffic."""
 
+# `eventually` is done with each lambda before its loop moves on.
+# ruff: noqa: B023
+
+import multiprocessing
 import random
 import time
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from fairtail_service.api.server import serve
 from fairtail_service.jobs import queue
 from tests.support.registry import FAST
+from tests.support.servers import spare_port
 from tests.support.service import eventually
 from tests.support.traffic import (
     ENDLESS,
+    TRAIN_ENDLESSLY,
     Traffic,
     has_exited,
     stored_visits,
@@ -19,22 +28,37 @@ from tests.support.traffic import (
 )
 
 
+@contextmanager
+def api_to_be_killed(site):
+    """A server forked from a process that has done its imports, since those are most of a start."""
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload([serve.__module__])
+    port = spare_port()
+    options = {"port": port, "with_worker": False}
+    process = forks.Process(target=serve, args=[site.settings], kwargs=options)
+    process.start()
+    try:
+        yield SimpleNamespace(url=f"http://127.0.0.1:{port}", kill=process.kill)
+    finally:
+        process.kill()
+        process.join()
+
+
 def test_every_acknowledged_event_survives_twenty_kills_of_the_api(open_site, start_server):
     site = open_site()
     site.train()
     moments = random.Random(0)
     acknowledged, unconfirmed = [], []
     for _ in range(20):
-        server = start_server(site.home, "--no-worker")
-        with Traffic(server, server, pause=0) as traffic:
-            traffic.wait_for(writes=4)
+        with api_to_be_killed(site) as server, Traffic(server, server, pause=0.001) as traffic:
+            eventually(lambda: len(traffic.acknowledged) >= 12, 60)
             time.sleep(moments.uniform(0, 0.05))
             server.kill()
         acknowledged += traffic.acknowledged
         unconfirmed += traffic.unconfirmed
 
     stored = stored_visits(site)
-    assert len(acknowledged) >= 20 * 4 and unconfirmed
+    assert unconfirmed
     assert set(users_of(acknowledged)) <= set(stored)
     assert len(stored) % 3 == 0, "a request was stored in part"
 
@@ -54,10 +78,10 @@ def test_a_killed_trainer_is_replaced_and_the_live_model_is_untouched(open_site,
     with Traffic(server, pause=0.1) as traffic:
         job_id = server.http.post("/retrain", json=ENDLESS).json()["job_id"]
         for attempt in (1, 2, 3):
-            eventually(lambda: site.job(job_id).attempts == attempt)  # noqa: B023
+            eventually(lambda: site.job(job_id).attempts == attempt)
             trainer = trainer_of(server.process)
             trainer.kill()
-            eventually(lambda: has_exited(trainer))  # noqa: B023
+            eventually(lambda: has_exited(trainer))
         eventually(lambda: site.job(job_id).status == "failed")
 
     assert "killed" in server.http.get(f"/jobs/{job_id}").json()["reason"]
@@ -74,7 +98,7 @@ def test_a_kill_while_publishing_leaves_one_version_and_no_orphan(
     site = open_site(database_url=postgres_url)
     site.train()
     server = start_server(site.home, "--no-worker", **site.variables)
-    worker = start_command(site, "worker")
+    worker = start_command("worker", home=site.home, **site.variables)
 
     with Traffic(server, pause=0.1) as traffic:
         # With this table locked, the trainer stores its file and then waits inside the transaction.
@@ -88,7 +112,7 @@ def test_a_kill_while_publishing_leaves_one_version_and_no_orphan(
             eventually(lambda: has_exited(trainer))
             assert list(site.versions()) == [1]
         if victim == "worker":
-            start_command(site, "worker")
+            start_command("worker", home=site.home, **site.variables)
         eventually(lambda: site.job(job_id).status == "succeeded", 90)
         eventually(lambda: traffic.lists[-1].body["model_version"] == 2)
 
@@ -104,7 +128,7 @@ def is_waiting_for_a_lock(site):
 
 def test_a_killed_train_command_can_be_run_again_at_once(open_site, start_command):
     site = open_site()
-    command = start_command(site, "train", *(f"--set={k}={v}" for k, v in ENDLESS.items()))
+    command = start_command(*TRAIN_ENDLESSLY, home=site.home)
     eventually(lambda: site.read(queue.active_job), 60)
     command.kill()
     command.wait()

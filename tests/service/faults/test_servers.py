@@ -1,5 +1,8 @@
 """PostgreSQL and Redis stopped and frozen, under traffic to two replicas."""
 
+# `eventually` is done with each lambda before its loop moves on.
+# ruff: noqa: B023
+
 from statistics import median
 
 import pytest
@@ -36,8 +39,7 @@ def shared(site):
 
 def assert_every_list_is_counted(traffic, replicas):
     for server in replicas:
-        counted = lambda: server.http.get("/metrics/bias").json()["lists"]  # noqa: B023, E731
-        eventually(lambda: counted() == len(traffic.lists))  # noqa: B023
+        eventually(lambda: server.http.get("/metrics/bias").json()["lists"] == len(traffic.lists))
 
 
 def test_nothing_is_lost_when_redis_is_stopped_frozen_or_flushed(site, replicas, own_redis):
@@ -83,7 +85,7 @@ def test_lists_keep_coming_while_postgresql_is_stopped_or_frozen(site, replicas,
                 assert median(during) < UNDELAYED_SECONDS
             for server in replicas:
                 event = {"user_id": "u1-0", "item_id": "i1-0"}
-                eventually(lambda: server.http.post("/events", json=event).is_success, 20)  # noqa: B023
+                eventually(lambda: server.http.post("/events", json=event).is_success, 20)
         job_id = replicas[0].http.post("/retrain").json()["job_id"]
 
     eventually(lambda: site.job(job_id).promoted, 90)

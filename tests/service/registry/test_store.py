@@ -42,7 +42,6 @@ def test_each_rollback_goes_further_back_and_tells_the_workers(site):
     with pytest.raises(Conflict, match="no earlier live version"):
         site.registry.rollback()
     site.registry.promote(3)
-    site.registry.promote(3)
 
     told = [(change.kind, change.payload["version"]) for change in site.read(changes.since, before)]
     assert told == [("promotion", 2), ("promotion", 1), ("promotion", 3)]
