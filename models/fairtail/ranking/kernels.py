@@ -1,7 +1,7 @@
 """Top-k over the whole catalogue, without reading most of its vectors.
 
 One vectorised pass puts a ceiling on every item's score, from its signature. Only an item whose
-ceiling could enter the list is scored in float32. At the `SURE` margin a ceiling is too low for
+ceiling could enter the list is scored in float32. A ceiling is too low for
 one item in 30,000, and that matters only if the item makes the list by less than the shortfall.
 """
 
@@ -14,8 +14,9 @@ from fairtail.compute import kernel
 from fairtail.ranking.signatures import Words, count_bits, signature_of
 
 RECENT_LIKES = 500
-SURE = 4.0
+_SIGMAS = 4.0
 _BLOCK = 1024
+_STRETCH = 64
 
 
 class Items(NamedTuple):
@@ -25,7 +26,6 @@ class Items(NamedTuple):
     newer_vectors: Floats
     newer_vector_of: Rows
     planes: Floats
-    sigmas: float  # The ceilings' margin, in standard deviations of a signature's error.
     signatures: Words  # This, `norm` and `bias` cover the newer items too.
     norm: Floats
     bias: Floats
@@ -62,42 +62,71 @@ def neighbour_sums(items: Items, liked: Rows, strength: Floats) -> Floats:
 
 
 @kernel
-def _ceilings(items: Items, mix: Mix, allowed: Flags, vector: Floats, sums: Floats) -> Floats:
-    """The most that each item's final score can be; minus infinity where it is not allowed."""
+def _dot_ceilings(items: Items, vector: Floats, length: np.float32) -> Floats:
+    """The most that each item's dot product with `vector` can be, going by the signatures."""
     single = np.float32
     words, bits = signature_of(vector, items.planes), max(len(items.planes), 1)
-    per_bit, doubt = single(np.pi / bits), single(items.sigmas * np.pi / 2 / np.sqrt(bits))
-    length = single(0)
+    per_bit, doubt = single(np.pi / bits), single(_SIGMAS * np.pi / 2 / np.sqrt(bits))
+    ceilings = np.empty(len(items.norm), np.float32)
+    differing = np.empty(_BLOCK, np.uint64)
+    for start in range(0, len(ceilings), _BLOCK):
+        part, size = slice(start, start + _BLOCK), min(_BLOCK, len(ceilings) - start)
+        norm, ceiling = items.norm[part], ceilings[part]
+        for at in range(size):
+            differing[at] = 0
+        for index in range(0, len(words), 4):
+            a, b = items.signatures[index][part], items.signatures[index + 1][part]
+            c, d = items.signatures[index + 2][part], items.signatures[index + 3][part]
+            w, x, y, z = words[index], words[index + 1], words[index + 2], words[index + 3]
+            for at in range(size):
+                differing[at] += count_bits(a[at] ^ w) + count_bits(b[at] ^ x)
+                differing[at] += count_bits(c[at] ^ y) + count_bits(d[at] ^ z)
+        for at in range(size):
+            angle = max(single(np.int32(differing[at])) * per_bit - doubt, single(0))
+            square = angle * angle
+            cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
+            ceiling[at] = length * norm[at] * cosine
+    return ceilings
+
+
+@kernel
+def _ceilings(
+    items: Items, mix: Mix, allowed: Flags, vector: Floats, dots: Floats, sums: Floats
+) -> Floats:
+    """The most that each item's final score can be; minus infinity where it is not allowed."""
+    single, length = np.float32, np.float32(0)
     for value in vector:
         length += value * value
     length = np.sqrt(length)
+    ceilings = dots if len(dots) else _dot_ceilings(items, vector, length)
     share, alpha = single(mix.relevance_share), single(mix.alpha)
-    gain = single(items.gain * np.log(2.0))
-
-    ceilings = np.empty(len(sums), np.float32)
-    differing, lifted = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.float32)
-    lifted_bits = lifted.view(np.int32)
-    for start in range(0, len(sums), _BLOCK):
-        part, size = slice(start, start + _BLOCK), min(_BLOCK, len(sums) - start)
-        near, norm, bias = sums[part], items.norm[part], items.bias[part]
-        weights, open_, ceiling = mix.weights[part], allowed[part], ceilings[part]
-        for at in range(size):
-            differing[at], lifted[at] = 0, single(1) + single(100) * near[at]
-        for index in range(len(words)):
-            word, theirs = words[index], items.signatures[index][part]
-            for at in range(size):
-                differing[at] += np.int32(count_bits(word ^ theirs[at]))
-        for at in range(size):
-            angle = max(single(differing[at]) * per_bit - doubt, single(0))
-            square = angle * angle
-            cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
-            # A float's bits, read as a number, lie within 0.087 under its base-2 logarithm.
-            log2 = single(lifted_bits[at]) * single(2.0**-23) - single(127 - 0.087)
-            score = length * norm[at] * cosine + bias[at] + gain * log2
-            relevance, push = share * score, alpha * weights[at]
-            rounding = single(1e-5) * (abs(relevance) + abs(push))
-            ceiling[at] = relevance + push + rounding if open_[at] else single(-np.inf)
+    gain, rounding = single(items.gain * np.log(2.0)), single(1e-5)
+    norm, bias, weights = items.norm, items.bias, mix.weights
+    for row in range(len(ceilings)):
+        # A float's bits, read as a number, lie within 0.087 under its base-2 logarithm.
+        lifted = np.float32(single(1) + single(100) * sums[row]).view(np.int32)
+        log2 = single(lifted) * single(2.0**-23) - single(127 - 0.087)
+        score = ceilings[row] + rounding * length * norm[row] + bias[row] + gain * log2
+        relevance, push = share * score, alpha * weights[row]
+        ceiling = relevance + push + rounding * (abs(relevance) + abs(push))
+        ceilings[row] = ceiling if allowed[row] else single(-np.inf)
     return ceilings
+
+
+@kernel
+def _promising(ceilings: Floats, k: int) -> Rows:
+    """Deal the items into piles, and take the highest of each. Good items often have close rows."""
+    piles = min(max(3 * k, 64), len(ceilings))
+    peaks, rows = np.empty(piles, np.float32), np.empty(piles, np.int32)
+    for pile in range(piles):
+        peaks[pile], rows[pile] = ceilings[pile], pile
+    for start in range(piles, len(ceilings), piles):
+        for pile in range(np.uint64(min(piles, len(ceilings) - start))):
+            row = np.uint64(start) + pile
+            higher = ceilings[row] > peaks[pile]
+            peaks[pile] = ceilings[row] if higher else peaks[pile]
+            rows[pile] = np.int32(row) if higher else rows[pile]
+    return rows
 
 
 @kernel
@@ -127,14 +156,19 @@ def top_items(
     mix: Mix,
     allowed: Flags,
     vector: Floats,
+    dots: Floats,
     liked: Rows,
     strength: Floats,
     blocked: Rows,
     k: int,
 ) -> Doubles:
-    """Up to k entries of (final score, model score, row), best first. Ties follow that order."""
+    """Up to k entries of (final score, model score, row), best first. Ties follow that order.
+
+    `dots` is empty, or holds every item's dot product, to use in place of the signatures. It is
+    overwritten.
+    """
     sums = neighbour_sums(items, liked, strength)
-    ceilings = _ceilings(items, mix, allowed, vector, sums)
+    ceilings = _ceilings(items, mix, allowed, vector, dots, sums)
     for row in blocked:
         ceilings[row] = -np.inf
     vectors, newer_vectors, newer_vector_of = items[:3]
@@ -158,25 +192,20 @@ def top_items(
             _replace_worst(heap, k, mixed, score, np.float64(row))
         ceilings[row] = -np.inf
 
-    # The most promising item of each stretch goes first. That sets the bar near its final height,
-    # so the sweep that follows can pass over most items, and over whole stretches.
-    stretch = min(len(ceilings) // (3 * k) + 1, 256)
-    peaks = np.empty(-(-len(ceilings) // stretch), np.float32)
-    for index in range(len(peaks)):
-        best, peak = np.uint64(0), np.float32(-np.inf)
-        stop = min((index + 1) * stretch, len(ceilings))
-        for row in range(np.uint64(index * stretch), np.uint64(stop)):
-            if ceilings[row] > peak:
-                best, peak = row, ceilings[row]
-        peaks[index] = peak
-        if peak > -np.inf and peak >= heap[0, 0]:
-            score_in_full(best)
-    for index in range(len(peaks)):
-        bar = max(np.float32(heap[0, 0]), np.float32(-3e38))
-        stop = min((index + 1) * stretch, len(ceilings)) if peaks[index] >= bar else 0
-        for row in range(np.uint64(index * stretch), np.uint64(stop)):
-            if ceilings[row] >= bar:
-                score_in_full(row)
+    # The most promising items go first. That sets the bar near its final height, so the sweep that
+    # follows can pass over nearly everything.
+    for row in _promising(ceilings, k):
+        if ceilings[row] > -np.inf and ceilings[row] >= heap[0, 0]:
+            score_in_full(np.uint64(row))
+    for start in range(0, len(ceilings), _STRETCH):
+        bar, over = max(np.float32(heap[0, 0]), np.float32(-3e38)), False
+        stretch = range(np.uint64(start), np.uint64(min(start + _STRETCH, len(ceilings))))
+        for at in stretch:
+            over |= ceilings[at] >= bar
+        if over:
+            for at in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(ceilings)))):
+                if ceilings[at] >= bar:
+                    score_in_full(at)
 
     found = k
     for size in range(k - 1, -1, -1):

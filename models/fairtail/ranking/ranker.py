@@ -15,13 +15,16 @@ from fairtail.data.segments import DISTANT
 from fairtail.errors import BadInput
 from fairtail.model import Model, Neighbours
 from fairtail.ranking import weights as item_weights
-from fairtail.ranking.kernels import RECENT_LIKES, SURE, Items, Mix, top_items
+from fairtail.ranking.kernels import RECENT_LIKES, Items, Mix, top_items
 from fairtail.ranking.shelf import Shelf
 from fairtail.ranking.signatures import planes_for, signatures_of
 from fairtail.ranking.weights import Scale
 
 Source = Literal["personal", "popular"]
 GAP_DEPTH = 100
+_NOTHING = np.empty(0, np.float32)
+_ITEMS_PER_SLOT = 1000
+_BATCH_CELLS = 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,6 @@ class Ranker:
         model: Model,
         catalogue: Catalogue | None = None,
         uploads: Mapping[str, Mapping[str, float]] | None = None,
-        sigmas: float = SURE,
     ) -> None:
         self.model = model
         self.shelf = shelf = Shelf(model, catalogue or {})
@@ -85,12 +87,13 @@ class Ranker:
             ),
             "coverage": item_weights.coverage_weights(solved, neutral),
         } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
-        self.items = _personal_items(model, shelf, sigmas)
+        self.items = _personal_items(model, shelf)
         self._popular, self._popular_gap = _popular_items(shelf)
 
     def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
         """`user_row` is the model's, or None for someone it was not trained on."""
-        return self._rank(user_row, history, query, self._allowed(query))
+        taste = self._taste(user_row, history)
+        return self._rank(taste, _NOTHING, history, query, self._allowed(query))
 
     def similar(self, item_row: int, query: Query) -> Ranking:
         """What goes with one item. The item itself is never in the list."""
@@ -105,12 +108,20 @@ class Ranker:
         shape = len(user_rows), min(query.k, len(self.shelf))
         lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
 
+        # Signatures prune little from a small catalogue or for a long list. One matrix product for
+        # a block of users is then cheaper, and gives the same lists.
+        multiply = len(allowed) < _ITEMS_PER_SLOT * (query.offset + query.k)
+
         def fill(start: int, stop: int) -> None:
-            for line in range(start, stop):
-                rows, scores, _, _ = self._rank(user_rows[line], histories[line], query, allowed)
+            lines = range(start, stop)
+            tastes = [self._taste(user_rows[line], histories[line]) for line in lines]
+            dots = iter(self._dots([t for t in tastes if t is not None]) if multiply else ())
+            for line, taste in zip(lines, tastes, strict=True):
+                known = _NOTHING if taste is None else next(dots, _NOTHING)
+                rows, scores, _, _ = self._rank(taste, known, histories[line], query, allowed)
                 lists.rows[line, : len(rows)], lists.scores[line, : len(rows)] = rows, scores
 
-        in_blocks(fill, len(user_rows), 256)
+        in_blocks(fill, len(user_rows), min(max(_BATCH_CELLS // len(allowed), 32), 256))
         return lists
 
     def rank_known(self, known: Interactions, users: Rows, query: Query) -> Lists:
@@ -149,24 +160,39 @@ class Ranker:
             allowed[self.shelf.rows_of(query.exclude)] = False
         return allowed
 
+    def _taste(self, user_row: int | None, history: History) -> Floats | None:
+        """The user's vector, one made from their likes, or None if we know nothing of them."""
+        if user_row is not None:
+            taste: Floats = self.model.embeddings.users[user_row]
+        elif len(history.liked):
+            liked, strength = history.liked[-RECENT_LIKES:], history.strength[-RECENT_LIKES:]
+            taste = strength / strength.sum() @ self.vectors_of(liked) @ self.model.session_map
+        else:
+            return None
+        return taste
+
+    def _dots(self, tastes: Sequence[Floats]) -> Floats:
+        items = self.items
+        users = np.array(tastes, np.float32).reshape(len(tastes), items.vectors.shape[1])
+        dots = users @ items.vectors.T
+        if len(items.newer_vector_of):
+            newer = (users @ items.newer_vectors.T).take(items.newer_vector_of, axis=1)
+            return np.hstack([dots, newer])
+        return dots
+
     def _rank(
-        self, user_row: int | None, history: History, query: Query, allowed: Flags
+        self, taste: Floats | None, dots: Floats, history: History, query: Query, allowed: Flags
     ) -> Ranking:
         source: Source = "personal"
         items, gap = self.items, self.model.score_gap
-        if user_row is not None:
-            vector = self.model.embeddings.users[user_row]
-        elif len(history.liked):
-            liked, strength = history.liked[-RECENT_LIKES:], history.strength[-RECENT_LIKES:]
-            vector = strength / strength.sum() @ self.vectors_of(liked) @ self.model.session_map
-        else:
-            source, items, gap = "popular", self._popular, self._popular_gap
-            vector = np.empty(0, np.float32)
+        if taste is None:
+            source, items, gap, taste = "popular", self._popular, self._popular_gap, _NOTHING
         unit = gap if query.scale == "rank" else 1.0
         mix = Mix((1 - query.alpha) / unit, float(query.alpha), self.weights_for(query))
         blocked = (NO_HISTORY if query.include_seen else history).seen
         depth = min(query.offset + query.k, len(allowed))
-        best = top_items(items, mix, allowed, vector, *history[:2], blocked, depth)[query.offset :]
+        best = top_items(items, mix, allowed, taste, dots, *history[:2], blocked, depth)
+        best = best[query.offset :]
         return Ranking(best[:, 2].astype(np.int32), best[:, 0], best[:, 1] / unit, source)
 
 
@@ -177,14 +203,13 @@ def _only(allowed: Flags, groups: Sequence[Rows]) -> Flags:
     return narrowed
 
 
-def _personal_items(model: Model, shelf: Shelf, sigmas: float) -> Items:
+def _personal_items(model: Model, shelf: Shelf) -> Items:
     vectors, bias, vector_of = shelf.newer_embeddings
     return Items(
         model.embeddings.items,
         vectors,
         vector_of,
         planes_for(vectors.shape[1]),
-        sigmas,
         np.ascontiguousarray(
             np.hstack([model.item_signatures, signatures_of(vectors)[:, vector_of]])
         ),
@@ -198,6 +223,6 @@ def _popular_items(shelf: Shelf) -> tuple[Items, float]:
     """The fallback is a model too: one of no width, with log popularity as its bias."""
     bias = np.log1p(shelf.popularity).astype(np.float32)
     vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
-    index = planes_for(0), SURE, signatures_of(vectors), np.zeros_like(bias)
+    index = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
     items = Items(vectors, vectors, none.target, *index, bias, *none)
     return items, float(np.ptp(np.sort(bias)[-GAP_DEPTH:])) or 1.0

@@ -32,5 +32,4 @@ def sketch_model(fit: Fit, train: Interactions) -> Model:
 
 
 def sketch_ranker(fit: Fit, train: Interactions) -> Ranker:
-    """For searches and solvers. It misses a rare borderline item, and is several times faster."""
-    return Ranker(sketch_model(fit, train), sigmas=2.0)
+    return Ranker(sketch_model(fit, train))
