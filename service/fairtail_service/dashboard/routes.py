@@ -12,10 +12,9 @@ from fairtail_service.api.context import ContextDep
 from fairtail_service.storage.users import users
 
 SUGGESTIONS = 50
-# Plotly adds an empty <style> element and then fills it by script. This is the hash of nothing.
-_EMPTY = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _HEADERS = {
-    "Content-Security-Policy": f"default-src 'self'; style-src 'self' {_EMPTY}; "
+    # Plotly adds <style> elements of its own. Scripts get no such leave.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",

@@ -13,7 +13,7 @@ from fairtail_service.demo.products import CATEGORIES, RANGES, make_products
 
 _USUAL_LIKES = 18
 _LOOKS_AT_NEXT = 0.85
-_CLICKS_IF_KEEN = 0.3
+_CLICKS_IF_KEEN = 0.6
 
 
 class SimulatedShop:

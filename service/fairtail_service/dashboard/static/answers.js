@@ -1,10 +1,9 @@
 // The three questions on the first screen, each answered with a number and a sentence.
 
-import { pointAt } from "./curves.js";
 import { el, pill } from "./dom.js";
 import { change, percent, points, rate, whole } from "./format.js";
+import { ENOUGH, differ, pointAt, sum } from "./maths.js";
 
-const ENOUGH = 30;
 const VERDICTS = {
   under: ["Below its share", "warn"],
   fair: ["A fair share", "good"],
@@ -12,19 +11,13 @@ const VERDICTS = {
 };
 const TOO_EARLY = ["Too early to say", "muted"];
 
+const unit = (text) => el("small", ` ${text}`);
+
 const card = (question, number, [verdict, tone], sentence) =>
   el("article.card.answer",
     el("h2", question),
     el("div.verdict", el("span.number", number), pill(verdict, tone)),
     el("p.muted", sentence));
-
-/** Whether two rates, each [hits, trials], lie over two standard errors apart. Null with too few. */
-function differ([hitsA, trialsA], [hitsB, trialsB]) {
-  if (Math.min(trialsA, trialsB) < ENOUGH) return null;
-  const pooled = (hitsA + hitsB) / (trialsA + trialsB);
-  const error = Math.sqrt(pooled * (1 - pooled) * (1 / trialsA + 1 / trialsB));
-  return Math.abs(hitsA / trialsA - hitsB / trialsB) > 2 * error;
-}
 
 export function shareAnswer({ segments: { tail }, interactions }) {
   const question = "Is the long tail getting its share?";
@@ -33,15 +26,14 @@ export function shareAnswer({ segments: { tail }, interactions }) {
     return card(question, "–", TOO_EARLY, `${due} They fill ${percent(tail.impression_share)} of list slots.`);
   }
   const sentence = `The long tail won ${whole(tail.interactions)} of ${whole(interactions)} clicks. ${due}`;
-  return card(question, percent(tail.interaction_share), VERDICTS[tail.verdict] ?? TOO_EARLY, sentence);
+  return card(question, [percent(tail.interaction_share), unit("of clicks")], VERDICTS[tail.verdict] ?? TOO_EARLY, sentence);
 }
 
 export function trendAnswer({ series, segments: { tail } }) {
   const question = "Is that improving?";
   const busy = series.filter((step) => step.interactions);
   const halves = [busy.slice(0, busy.length / 2), busy.slice(busy.length / 2)];
-  const sum = (steps, key) => steps.reduce((total, step) => total + step[key], 0);
-  const counts = halves.map((steps) => [sum(steps, "tail_interactions"), sum(steps, "interactions")]);
+  const counts = halves.map((steps) => [sum(steps, (step) => step.tail_interactions), sum(steps, (step) => step.interactions)]);
   const moved = differ(...counts);
   if (moved === null) {
     return card(question, "–", TOO_EARLY, `A trend needs ${ENOUGH} clicks in each half of the window.`);
@@ -64,7 +56,7 @@ export function measuredCost([first, second]) {
   const direction = gain < 0 ? ["Fewer clicks", "warn"] : ["More clicks", "good"];
   const sentence = `Click-through is ${rate(second.bias.ctr)} with ${second.name} and ${rate(first.bias.ctr)} with ${first.name}. ` +
     `The long tail fills ${percent(second.bias.apl)} of slots, against ${percent(first.bias.apl)}.`;
-  return card(COST, change(gain), clear ? direction : ["No clear cost", "muted"], sentence);
+  return card(COST, [change(gain), unit("click-through")], clear ? direction : ["No clear cost", "muted"], sentence);
 }
 
 /** From the model's own tests, at the highest alpha in use or else at a moderate one. */
@@ -73,7 +65,7 @@ export function estimatedCost({ labels }, model) {
   if (!curve?.[0]?.ndcg) return card(COST, "–", TOO_EARLY, "Serve two alphas or tags to compare their clicks.");
   const alpha = labels.alpha.at(-1) || 0.25;
   const [base, mixed] = [curve[0], pointAt(curve, alpha)];
-  const sentence = `On held-out likes, popularity weights at alpha ${alpha} change accuracy by this much, ` +
-    `and move the long tail from ${percent(base.apl)} of slots to ${percent(mixed.apl)}.`;
-  return card(COST, change(mixed.ndcg / base.ndcg - 1), ["Estimate", "muted"], sentence);
+  const sentence = `On held-out likes, popularity weights at alpha ${alpha} ` +
+    `move the long tail from ${percent(base.apl)} of slots to ${percent(mixed.apl)}.`;
+  return card(COST, [change(mixed.ndcg / base.ndcg - 1), unit("accuracy")], ["Estimate", "muted"], sentence);
 }

@@ -10,6 +10,8 @@ export const colour = (name) => getComputedStyle(document.body).getPropertyValue
 
 export const line = (name, x, y, style) => ({ name, x, y, mode: "lines", connectgaps: true, line: { width: 2.5, ...style } });
 
+export const axisTitle = (text) => ({ text, font: { size: 12 } });
+
 export const fairLine = (x, y) => line("Fair share", x, y, { color: colour("ink"), width: 1.5, dash: "dot" });
 
 export async function draw(element, traces, { xaxis, yaxis, ...layout }) {

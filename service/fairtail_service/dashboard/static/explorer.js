@@ -1,10 +1,10 @@
 // One person's list beside the same at alpha 0, and where that alpha lies on the model's curve.
 
 import { get, liveModel, send } from "./api.js";
-import { colour, draw, line } from "./charts.js";
-import { pointAt } from "./curves.js";
+import { axisTitle, colour, draw, line } from "./charts.js";
 import { byId, el, fill, itemLink, noModel, offer, pill, tell } from "./dom.js";
 import { change, decimal, percent } from "./format.js";
+import { pointAt } from "./maths.js";
 
 // What each built-in weight vector is meant to raise.
 const GAINS = {
@@ -95,7 +95,7 @@ function showTradeOff(list) {
   draw(byId("trade-off"), traces, {
     showlegend: false,
     hovermode: "closest",
-    xaxis: { title: { text: gain.name }, tickformat: gain.ticks },
-    yaxis: { title: { text: "Accuracy kept" }, tickformat: ".0%" },
+    xaxis: { title: axisTitle(gain.name), tickformat: gain.ticks },
+    yaxis: { title: axisTitle("Accuracy kept"), tickformat: ".0%" },
   });
 }

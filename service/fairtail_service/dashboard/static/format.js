@@ -2,7 +2,7 @@
 
 const formatter = (options) => {
   const format = new Intl.NumberFormat("en", options);
-  return (value) => (Number.isFinite(value) ? format.format(value) : "–");
+  return (value) => (Number.isFinite(value) ? format.format(value).replace("-", "−") : "–");
 };
 const places = (count) => ({ minimumFractionDigits: count, maximumFractionDigits: count });
 

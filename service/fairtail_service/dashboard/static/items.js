@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { byId, el, figure, itemLink, pill, tell } from "./dom.js";
 import { SEGMENTS, decimal, tenths, whole } from "./format.js";
 
-const input = byId("look-up").elements.item;
+const input = byId("look-up").elements.text;
 let asked;
 
 export const pollSeconds = 10;

@@ -4,7 +4,7 @@ import { get, send } from "./api.js";
 import { byId, el, fill, pill, table, tell } from "./dom.js";
 import { decimal, moment, percent, precise, tenths, whole } from "./format.js";
 
-const HEADINGS = ["Version", "Likes", "Accuracy (NDCG)", "Against bestsellers", "Unfairness (DI)", "DI by chance", "Long tail’s slots", "Catalogue shown", "State"];
+const HEADINGS = ["Version", "State", "Likes", "Accuracy (NDCG)", "Against bestsellers", "Unfairness (DI)", "DI by chance", "Long tail’s slots", "Catalogue shown"];
 
 let act;
 let latestJob;
@@ -53,6 +53,7 @@ function row({ version, created_at, reason, report }, live) {
   const action = `${version < live?.version && !reason ? "Roll back to" : "Promote"} v${version}`;
   return [
     [el("strong", `v${version}`), ` ${report.settings.model}`, el("span.muted", moment(created_at)), reason && el("span.muted.warn", reason)],
+    version === live?.version ? pill("Live", "good") : el("button", { onclick }, action),
     whole(report.data.likes),
     precise(figures.ndcg),
     Number.isFinite(lift) ? `${tenths(lift)}×` : "–",
@@ -60,6 +61,5 @@ function row({ version, created_at, reason, report }, live) {
     decimal(figures.di_floor),
     percent(figures.apl),
     percent(figures.coverage),
-    version === live?.version ? pill("Live", "good") : el("button", { onclick }, action),
   ];
 }

@@ -1,28 +1,44 @@
 // The overview's charts.
 
-import { colour, draw, fairLine, line } from "./charts.js";
+import { axisTitle, colour, draw, fairLine, line } from "./charts.js";
 import { byId } from "./dom.js";
+import { sum } from "./maths.js";
 
 const PERCENT = { tickformat: ".1~%", hoverformat: ".1%" };
+const CLICKS_PER_POINT = 200;
+const FEWEST_POINTS = 8;
 
 export function drawCharts(bias) {
-  const steps = bias.series.slice(bias.series.findIndex((step) => step.lists));
-  const times = steps.map((step) => localTime(step.start));
-  const over = (name, read, color) => ({
-    ...line(name, times, steps.map(read), { color }),
-    mode: steps.filter((step) => step.lists).length < 8 ? "lines+markers" : "lines",
+  const steps = bias.series.filter((step) => step.lists || step.interactions);
+  const points = pooled(steps, Math.min(CLICKS_PER_POINT, bias.interactions / FEWEST_POINTS));
+  const times = points.map((point) => localTime(point.at(-1).start));
+  const trend = (name, color, part, whole) => ({
+    ...line(name, times, points.map((point) => sum(point, part) / sum(point, whole)), { color: colour(color) }),
+    mode: "lines+markers",
   });
-  const tailClicks = (step) => (step.interactions ? step.tail_interactions / step.interactions : null);
-  const layout = { xaxis: { type: "date", nticks: 7 }, yaxis: PERCENT, shapes: modelChanges(steps) };
+  const layout = () => ({ xaxis: { type: "date", nticks: 7 }, yaxis: { ...PERCENT }, shapes: modelChanges(steps) });
+  const [shown, won] = [(step) => step.impressions, (step) => step.interactions];
 
   const shares = [
-    over("Impressions", (step) => step.apl, colour("tail-soft")),
-    over("Clicks", tailClicks, colour("tail")),
-    fairLine(times, steps.map(() => bias.segments.tail.fair_share)),
+    trend("Impressions", "tail-soft", (step) => step.apl * step.impressions, shown),
+    trend("Clicks", "tail", (step) => step.tail_interactions, won),
+    fairLine(times, times.map(() => bias.segments.tail.fair_share)),
   ];
-  draw(byId("share-trend"), shares, structuredClone(layout));
-  draw(byId("ctr-trend"), [over("Click-through", (step) => step.ctr, colour("head"))], layout);
+  draw(byId("share-trend"), shares, layout());
+  draw(byId("ctr-trend"), [trend("Click-through", "head", won, shown)], layout());
   drawCurve(bias.curve);
+}
+
+/** Runs of steps that each hold enough clicks, so that the lines show change and not noise. */
+function pooled(steps, enough) {
+  const runs = [[]];
+  for (const step of steps) {
+    runs.at(-1).push(step);
+    if (sum(runs.at(-1), (each) => each.interactions) >= enough) runs.push([]);
+  }
+  const rest = runs.pop();
+  runs.at(-1).push(...rest);
+  return runs;
 }
 
 function drawCurve(parts) {
@@ -33,15 +49,14 @@ function drawCurve(parts) {
     bars("Clicks", "interaction_share", colour("tail")),
     fairLine(upTo, parts.map((part) => part.fair_share)),
   ];
-  const xaxis = { tickformat: ".0%", title: { text: "Items, most liked first" } };
+  const xaxis = { tickformat: ".0%", title: axisTitle("Items, most liked first") };
   draw(byId("curve"), traces, { xaxis, yaxis: { ...PERCENT }, bargap: 0.25, barcornerradius: 3 });
 }
 
 /** A mark wherever a version serves that did not in the step before. */
 function modelChanges(steps) {
-  const busy = steps.filter((step) => step.lists);
-  return busy.slice(1).flatMap((step, before) => {
-    const newer = step.model_versions.filter((version) => !busy[before].model_versions.includes(version));
+  return steps.slice(1).flatMap((step, before) => {
+    const newer = step.model_versions.filter((version) => !steps[before].model_versions.includes(version));
     if (!newer.length) return [];
     const x = localTime(step.start);
     return {

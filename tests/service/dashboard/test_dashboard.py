@@ -1,0 +1,153 @@
+"""The page, driven in Chromium against a real server."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from fairtail_service.settings import Settings
+from tests.support.calls import ids, list_for, ok, top
+from tests.support.planted import taste_groups
+from tests.support.service import Server, stock_shop
+from tests.support.shoppers import bias_after, bias_of, like, post
+
+MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Every test also shows that the page throws nothing, runs no title and calls nobody else."""
+    page, faults, hosts = browser.new_page(), [], set()
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
+    yield page
+    page.close()
+    assert faults == []
+    assert len(hosts) == 1
+
+
+@pytest.fixture(scope="module")
+def shop(browser, tmp_path_factory):
+    """Every item's title is markup. The first test needs it to have served no list yet."""
+    home = tmp_path_factory.mktemp("dashboard")
+    urls = {"database_url": None, "redis_url": None, "artifact_url": None}
+    stock_shop(Settings(home=home, **urls))
+    unset = {f"FAIRTAIL_{name.upper()}": "" for name in (*urls, "api_key", "admin_key")}
+    server = Server(home / "serve.log", home, [], unset)
+    try:
+        server.wait_until_up()
+        items = {item for _, item in taste_groups()}
+        titled = [{"item_id": item, "title": f"{item} {MARKUP}", "value": 2} for item in items]
+        ok(server.http.put("/items", json=titled))
+        yield server
+    finally:
+        server.kill()
+
+
+def test_the_overview_follows_the_traffic_from_nothing(page, shop):
+    page.goto(shop.url)
+    expect(page.get_by_text("No lists were served")).to_be_visible()
+
+    arms = [("home", 0), ("mail", 0.5)]
+    lists = [list_for(shop.http, f"u0-{n}", tag=tag, alpha=a) for tag, a in arms for n in range(35)]
+    expect(page.get_by_text("No click has been credited")).to_be_visible()
+    expect(page.get_by_text("Simulated traffic")).to_be_hidden()
+
+    post(shop.http, *(like(served, ids(served)[0]) for served in lists))
+    tail = bias_after(shop.http, 70)["segments"]["tail"]
+    expect(page.locator("#answers")).to_contain_text(f"won {tail['interactions']} of 70 clicks")
+    expect(page.locator("#answers")).to_contain_text("10% with alpha 0.5 and 10% with alpha 0.")
+    expect(page.get_by_text("No click has been credited")).to_be_hidden()
+    expect(page.locator("#figures")).to_contain_text("Value won140")
+    expect(page.locator("#curve .bars .point")).to_have_count(40)
+    expect(page.locator("#over-served a").first).to_contain_text(MARKUP)
+
+    page.get_by_label("With", exact=True).select_option("tag=home")
+    expect(page.get_by_role("columnheader", name="home")).to_be_visible()
+    page.get_by_role("combobox", name="Tag").select_option("mail")
+    expect(page.locator("#figures")).to_contain_text("Lists served35")
+    page.get_by_role("combobox", name="Alpha").select_option("0")
+    expect(page.get_by_text("No list matches these filters")).to_be_visible()
+
+
+def test_the_explorer_follows_the_keyboard_and_counts_nothing(page, shop):
+    lists_before = bias_of(shop.http)["lists"]
+    page.goto(f"{shop.url}/#explorer")
+    expect(page.locator("#trade-off")).to_contain_text("alpha 0.3")
+    page.get_by_label("User", exact=True).fill("u2-1")
+    page.get_by_role("slider").press("End")
+    expect(page.locator("#trade-off")).to_contain_text("alpha 1")
+    for side, alpha in (("#base-list", 0), ("#mixed-list", 1)):
+        titles = [f"{item} {MARKUP}" for item in top(shop.http, "u2-1", alpha=alpha, preview=True)]
+        expect(page.locator(f"{side} a")).to_have_text(titles)
+    expect(page.locator("#mixed-list .pill")).to_have_text(["tail"] * 10)
+    assert bias_of(shop.http)["lists"] == lists_before
+
+
+def test_an_item_is_found_by_title_or_by_any_id(page, shop):
+    ok(shop.http.put("/items", json=[{"item_id": "a/b #1?", "available": False}]))
+    page.goto(f"{shop.url}/#items")
+    for text, expected in [
+        ("a/b #1?", "It is marked unavailable"),
+        ("no such thing", "No item has the id"),
+        ("I3-1", "Titles with"),
+    ]:
+        page.get_by_label("Item id or title").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator("#item")).to_contain_text(expected)
+    page.get_by_role("link", name="i3-12").press("Enter")
+    expect(page.locator("#item h2")).to_have_text(f"i3-12 {MARKUP}")
+
+
+def test_retrain_roll_back_and_promote(page, shop):
+    page.goto(f"{shop.url}/#models")
+    page.get_by_role("button", name="Retrain now").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_role("progressbar")).to_be_hidden(timeout=180_000)
+    expect(page.locator("#job")).to_contain_text("made v2, which went live")
+    for button, version in (("Roll back to v1", 1), ("Promote v2", 2)):
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_role("row", name=f"v{version} blend")).to_contain_text("Live")
+        assert list_for(shop.http, "u0-0", preview=True)["model_version"] == version
+
+
+def test_every_page_fits_a_phone_in_the_dark(page, shop):
+    list_for(shop.http, "u1-0", tag="simulated-" + "x" * 20)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    for address, drawn in [
+        ("overview", "#curve .main-svg"),
+        ("explorer", "#trade-off .main-svg"),
+        ("models", "#versions table"),
+        ("items/i0-0", "#item h2"),
+    ]:
+        page.goto(f"{shop.url}/#{address}")
+        expect(page.locator(drawn).first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 22, 21)")
+
+
+def test_it_asks_for_the_admin_key_and_says_when_the_service_is_gone(page, start_server, tmp_path):
+    keys = {"FAIRTAIL_API_KEY": "the-key-for-the-shop", "FAIRTAIL_ADMIN_KEY": "the-key-for-admins"}
+    server = start_server(tmp_path / "empty", "--no-worker", **keys)
+    for path in ("dashboard/users", "dashboard/items?text=a", "metrics", "metrics/bias"):
+        assert server.http.get(path).status_code == 401
+    page.goto(server.url)
+    for key, expected in zip(keys.values(), ["not the admin key", "No model is live"], strict=True):
+        page.get_by_label("Admin key").fill(key)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(expected)).to_be_visible()
+    server.kill()
+    expect(page.get_by_role("alert")).to_contain_text("The service does not answer")

@@ -1,0 +1,35 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import httpx
+
+from tests.support.service import FAIRTAIL, eventually
+from tests.support.shoppers import bias_of
+
+
+def test_the_demo_plays_labelled_traffic_and_touches_nothing_of_the_users(tmp_path):
+    theirs, log = tmp_path / "theirs", tmp_path / "demo.log"
+    theirs.mkdir()
+    (theirs / "fairtail.toml").write_text(f'database_url = "sqlite:///{theirs}/real.db"\n')
+    with log.open("w") as output:
+        demo = subprocess.Popen(
+            [*FAIRTAIL, "demo", "--port", "0"],
+            cwd=theirs,
+            env=os.environ | {"FAIRTAIL_ARTIFACT_URL": str(theirs / "models")},
+            stdout=output,
+        )
+    try:
+        url = eventually(lambda: re.search(r"dashboard is at (\S+)", log.read_text()), 240)[1]
+        with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
+            eventually(lambda: bias_of(http)["interactions"] > 20, 60)
+            bias = bias_of(http)
+    finally:
+        demo.terminate()
+    assert demo.wait(30) == 0
+    assert bias["labels"]["tag"] == ["simulated-control", "simulated-long-tail"]
+    assert bias["value_won"] > 0
+    assert bias["over_served"][0]["title"]
+    assert [path.name for path in theirs.iterdir()] == ["fairtail.toml"]
+    assert not Path(re.search(r"shoppers in (.+)", log.read_text())[1]).exists()
