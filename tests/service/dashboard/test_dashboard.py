@@ -1,9 +1,7 @@
 """The page, driven in Chromium against a real server."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from fairtail_service.settings import Settings
 from tests.support.calls import ids, list_for, ok, top
@@ -13,15 +11,6 @@ from tests.support.shoppers import bias_after, bias_of, like, post
 
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
