@@ -1,6 +1,7 @@
 """Users, items, events, imports, uploaded weights, erasures and the home's secret."""
 
 import secrets
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,7 +10,7 @@ revision = "0002"
 down_revision = "0001"
 
 Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-Number = sa.Double().with_variant(sa.Numeric(asdecimal=False), "sqlite")
+Number = sa.Double().with_variant(sa.Numeric[float](asdecimal=False), "sqlite")
 
 
 def upgrade() -> None:
@@ -58,7 +59,7 @@ def _create_users() -> None:
 
 
 def _create_items() -> None:
-    def fields() -> list[sa.Column]:  # type: ignore[type-arg]
+    def fields() -> list[sa.Column[Any]]:
         return [
             sa.Column("title", sa.Text),
             sa.Column("categories", sa.Text),

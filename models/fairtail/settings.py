@@ -17,6 +17,9 @@ DEBIASING: dict[str, tuple[DebiasName, ...]] = {
     "blend": ("ipl", "none"),
     "mf": ("ipl", "none", "ipw", "po", "macr", "dpr"),
     "lightgcn": ("ipl", "none", "ipw", "po", "macr", "dpr"),
+    "rankals": ("none",),
+    "popular": ("none",),
+    "random": ("none",),
 }
 
 
@@ -28,7 +31,12 @@ class TrainSettings(BaseModel):
     model: ModelName = "blend"
     debias: DebiasName | None = Field(None, description="`ipl` wherever the model allows it.")
     preset: Literal["default", "fast"] = "default"
-    lambda_f: float | None = Field(None, ge=0, le=1e3, description="Weight of the IPL regulariser.")
+    lambda_f: float | None = Field(
+        None,
+        ge=0,
+        le=1e3,
+        description="Weight of the IPL regulariser, or strength of po, macr or dpr.",
+    )
     gamma: float | Literal["estimate"] | None = Field(
         None, description="Exposure exponent, 0 to 2. Estimated once, then kept across retrains."
     )
@@ -59,11 +67,11 @@ class TrainSettings(BaseModel):
     @property
     def debiasing(self) -> DebiasName:
         """The method in force: the one asked for, or the model's default."""
-        return self.debias or DEBIASING.get(self.model, ("none",))[0]
+        return self.debias or DEBIASING[self.model][0]
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        allowed = DEBIASING.get(self.model, ("none",))
+        allowed = DEBIASING[self.model]
         if self.debiasing not in allowed:
             raise ValueError(f"model={self.model} takes debias={' or '.join(allowed)}")
         if isinstance(self.gamma, float) and not 0 <= self.gamma <= 2:

@@ -18,7 +18,7 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
             "request_id": request_id.get(),
-            "error": record.exc_info and self.formatException(record.exc_info),
+            "error": self.formatException(record.exc_info) if record.exc_info else None,
         } | {name: value for name, value in vars(record).items() if name not in _NOT_EXTRA}
         return json.dumps(
             {name: line[name] for name in line if line[name] is not None}, default=str

@@ -34,20 +34,23 @@ def sections(evaluation: Evaluation) -> list[Section]:
     )
     plain = [line for line in lines if not line.variant.alpha]
     asked = [line for line in plain if line.variant.lambda_f is None]
+    swept = {line.variant.method for line in plain if line.variant.lambda_f is not None}
     over_alpha = {"precision": "Precision", "apl": "APL", "rp": "RP", "lcc": "LCC"}
     found = [
         Section(
             "Accuracy against fairness",
-            "Up is more accurate, and right is fairer. Small points follow lambda_f, from 0 upward.",
-            [
-                Chart("1 / DI", title, list(_frontier(plain, name, colours)))
-                for name, title in (("ndcg", "NDCG"), ("recall_snips", "Recall (SNIPS)"))
-            ],
+            "Up is more accurate, and right is fairer.",
+            _frontiers(asked, colours),
+        ),
+        Section(
+            "The price of lambda_f",
+            "Small points follow the weight of the IPL regulariser, from 0 upward. "
+            "The large point is the method as it trains itself.",
+            _frontiers([line for line in plain if line.variant.method in swept], colours),
         ),
         Section(
             "Which items get their due",
-            "The share of items that get at least their part, in proportion to their popularity. "
-            "Exposure alone does not bring the tail its interactions.",
+            "The share of items that get at least their part, in proportion to their popularity.",
             [
                 Chart("", f"Items given their due in {kind}", _dues(asked, kind))
                 for kind in ("exposure", "interactions")
@@ -71,6 +74,11 @@ def sections(evaluation: Evaluation) -> list[Section]:
     return [section for section in found if section.charts]
 
 
+def _frontiers(lines: Sequence[Summary], colours: dict[str, str]) -> list[Chart]:
+    names = {"ndcg": "NDCG", "recall_snips": "Recall (SNIPS)"} if lines else {}
+    return [Chart("1 / DI", names[name], list(_frontier(lines, name, colours))) for name in names]
+
+
 def _frontier(lines: Sequence[Summary], name: str, colours: dict[str, str]) -> Iterator[Any]:
     for method, colour in colours.items():
         for swept in True, False:
@@ -81,8 +89,10 @@ def _frontier(lines: Sequence[Summary], name: str, colours: dict[str, str]) -> I
                 and (line.variant.lambda_f is not None) == swept
                 and (di := line.mean["di"])
             ]
+            if not points:
+                continue
             yield {
-                **dict(zip(("x", "y", "text"), zip(*points, strict=True), strict=False)),
+                **dict(zip(("x", "y", "text"), zip(*points, strict=True), strict=True)),
                 "name": method,
                 "legendgroup": method,
                 "showlegend": not swept,

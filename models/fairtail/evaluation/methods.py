@@ -47,6 +47,8 @@ def _settings_of(name: str, values: Mapping[str, Any]) -> TrainSettings:
     """A name is MODEL or MODEL+DEBIAS. A model alone is plain, but for `blend`, the default."""
     model, _, debias = name.partition("+")
     debias = debias or values.get("debias") or ("ipl" if model == "blend" else "none")
+    if debias not in DEBIASING.get(model, ()):
+        raise BadInput(f"There is no method {name!r}. Use all, or any of: {', '.join(EVERY)}.")
     return TrainSettings.parse({**values, "model": model, "debias": debias})
 
 

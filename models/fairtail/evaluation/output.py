@@ -1,6 +1,7 @@
 """A comparison as files: the figures, the split, the lists and a report."""
 
 import json
+import os
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from plotly.offline import get_plotlyjs
 
+from fairtail.errors import BadInput
 from fairtail.evaluation import table
 from fairtail.evaluation.charts import sections
 from fairtail.evaluation.results import Evaluation
@@ -23,6 +25,13 @@ _LISTS = pa.schema(
     {"method": _TEXT, "lambda_f": _REAL, "alpha": _REAL, "weights": _TEXT, "seed": _WHOLE}
     | {"user_id": _TEXT, "rank": _WHOLE, "item_id": _TEXT}
 )
+
+
+def require_writable(folder: Path) -> None:
+    """So that a bad path fails before the training, and not after it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BadInput(f"Cannot write to {folder}: {nearest} is not a writable folder.")
 
 
 def save(evaluation: Evaluation, folder: Path, title: str = "your data") -> None:

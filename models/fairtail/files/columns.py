@@ -103,7 +103,7 @@ def flag(field: str) -> str:
 
 def _key(name: str) -> str:
     """`Unit Price (EUR)` and `unit_price` are one name."""
-    return re.sub(r"[\W_]|(?<=.)[(\[][^()\[\]]*[)\]]", "", name).casefold()
+    return re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]|[\W_]", "", name).casefold()
 
 
 def _find(table: Table, field: str, wanted: str) -> int | None:

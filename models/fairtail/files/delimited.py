@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -66,10 +67,13 @@ class _Dialect:
                 yield start, next(self._reader(iter([line]), strict=False)) if sound else None
                 start += 1
 
-    def _reader(self, lines: Iterator[str], *, strict: bool) -> "csv.Reader":
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+    def _reader(self, lines: Iterator[str], *, strict: bool) -> Any:
         return csv.reader(
-            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=strict,
         )
 
     def trimmed(self, block: Block, text: str) -> Block:

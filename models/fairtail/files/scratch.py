@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from fairtail.errors import FairtailError
 
-_SETTINGS = {
+_SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,

@@ -34,5 +34,5 @@ class Table:
         return len(self.header or self.sample[0])
 
     def label(self, column: int) -> str:
-        named = self.header and self.header[column].strip()
+        named = self.header[column].strip() if self.header else ""
         return named or f"column {column + 1}"

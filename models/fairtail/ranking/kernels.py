@@ -1,46 +1,14 @@
-"""Top-k over the whole catalogue, without reading most of its vectors.
-
-One vectorised pass puts a ceiling on every item's score, from its signature. Only an item whose
-ceiling could enter the list is scored in float32. A ceiling is too low for
-one item in 30,000, and that matters only if the item makes the list by less than the shortfall.
-"""
-
-from typing import NamedTuple
+"""Top-k over the whole catalogue. Only an item whose ceiling could enter the list is scored."""
 
 import numpy as np
 
-from fairtail.arrays import Counts, Doubles, Flags, Floats, Rows
+from fairtail.arrays import Doubles, Flags, Floats, Rows
 from fairtail.compute import kernel
-from fairtail.ranking.signatures import Words, count_bits, signature_of
+from fairtail.ranking.ceilings import score_ceilings
+from fairtail.ranking.items import Items, Mix
 
 RECENT_LIKES = 500
-_SIGMAS = 4.0
-_BLOCK = 1024
 _STRETCH = 64
-
-
-class Items(NamedTuple):
-    """The model's items come first. Newer ones share a vector for each set of categories."""
-
-    vectors: Floats
-    newer_vectors: Floats
-    newer_vector_of: Rows
-    planes: Floats
-    signatures: Words  # This, `norm` and `bias` cover the newer items too.
-    norm: Floats
-    bias: Floats
-    starts: Counts  # From here on, the fields of `Neighbours`.
-    target: Rows
-    weight: Floats
-    gain: float
-
-
-class Mix(NamedTuple):
-    """An item's final score is `relevance_share * score + alpha * weights[item]`."""
-
-    relevance_share: float
-    alpha: float
-    weights: Floats
 
 
 @kernel
@@ -62,55 +30,17 @@ def neighbour_sums(items: Items, liked: Rows, strength: Floats) -> Floats:
 
 
 @kernel
-def _dot_ceilings(items: Items, vector: Floats, length: np.float32) -> Floats:
-    """The most that each item's dot product with `vector` can be, going by the signatures."""
-    single = np.float32
-    words, bits = signature_of(vector, items.planes), max(len(items.planes), 1)
-    per_bit, doubt = single(np.pi / bits), single(_SIGMAS * np.pi / 2 / np.sqrt(bits))
-    ceilings = np.empty(len(items.norm), np.float32)
-    differing = np.empty(_BLOCK, np.uint64)
-    for start in range(0, len(ceilings), _BLOCK):
-        part, size = slice(start, start + _BLOCK), min(_BLOCK, len(ceilings) - start)
-        norm, ceiling = items.norm[part], ceilings[part]
-        for at in range(size):
-            differing[at] = 0
-        for index in range(0, len(words), 4):
-            a, b = items.signatures[index][part], items.signatures[index + 1][part]
-            c, d = items.signatures[index + 2][part], items.signatures[index + 3][part]
-            w, x, y, z = words[index], words[index + 1], words[index + 2], words[index + 3]
-            for at in range(size):
-                differing[at] += count_bits(a[at] ^ w) + count_bits(b[at] ^ x)
-                differing[at] += count_bits(c[at] ^ y) + count_bits(d[at] ^ z)
-        for at in range(size):
-            angle = max(single(np.int32(differing[at])) * per_bit - doubt, single(0))
-            square = angle * angle
-            cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
-            ceiling[at] = length * norm[at] * cosine
-    return ceilings
-
-
-@kernel
-def _ceilings(
-    items: Items, mix: Mix, allowed: Flags, vector: Floats, dots: Floats, sums: Floats
-) -> Floats:
-    """The most that each item's final score can be; minus infinity where it is not allowed."""
-    single, length = np.float32, np.float32(0)
-    for value in vector:
-        length += value * value
-    length = np.sqrt(length)
-    ceilings = dots if len(dots) else _dot_ceilings(items, vector, length)
-    share, alpha = single(mix.relevance_share), single(mix.alpha)
-    gain, rounding = single(items.gain * np.log(2.0)), single(1e-5)
-    norm, bias, weights = items.norm, items.bias, mix.weights
-    for row in range(len(ceilings)):
-        # A float's bits, read as a number, lie within 0.087 under its base-2 logarithm.
-        lifted = np.float32(single(1) + single(100) * sums[row]).view(np.int32)
-        log2 = single(lifted) * single(2.0**-23) - single(127 - 0.087)
-        score = ceilings[row] + rounding * length * norm[row] + bias[row] + gain * log2
-        relevance, push = share * score, alpha * weights[row]
-        ceiling = relevance + push + rounding * (abs(relevance) + abs(push))
-        ceilings[row] = ceiling if allowed[row] else single(-np.inf)
-    return ceilings
+def neighbour_links(items: Items, liked: Rows, listed: Rows) -> Floats:
+    """The weight from each liked item (a column) to each listed one (a line)."""
+    line_of = np.zeros(len(items.bias), np.int32)
+    for line, row in enumerate(listed):
+        line_of[row] = line + 1
+    links = np.zeros((len(listed) + 1, len(liked)), np.float32)  # Line 0 takes the unlisted.
+    for column, row in enumerate(liked):
+        if row < len(items.vectors):
+            for link in range(items.starts[row], items.starts[row + 1]):
+                links[line_of[items.target[link]], column] = items.weight[link]
+    return links[1:]
 
 
 @kernel
@@ -168,7 +98,7 @@ def top_items(
     overwritten.
     """
     sums = neighbour_sums(items, liked, strength)
-    ceilings = _ceilings(items, mix, allowed, vector, dots, sums)
+    ceilings = score_ceilings(items, mix, allowed, vector, dots, sums)
     for row in blocked:
         ceilings[row] = -np.inf
     vectors, newer_vectors, newer_vector_of = items[:3]

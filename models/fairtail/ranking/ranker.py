@@ -13,11 +13,11 @@ from fairtail.data.interactions import Interactions
 from fairtail.data.likes import NO_HISTORY, History
 from fairtail.data.segments import DISTANT
 from fairtail.errors import BadInput
-from fairtail.model import Model, Neighbours
+from fairtail.model import Model
 from fairtail.ranking import weights as item_weights
-from fairtail.ranking.kernels import RECENT_LIKES, Items, Mix, top_items
+from fairtail.ranking.items import Mix, personal_items, popular_items
+from fairtail.ranking.kernels import RECENT_LIKES, neighbour_links, top_items
 from fairtail.ranking.shelf import Shelf
-from fairtail.ranking.signatures import planes_for, signatures_of
 from fairtail.ranking.weights import Scale
 
 Source = Literal["personal", "popular"]
@@ -87,8 +87,9 @@ class Ranker:
             ),
             "coverage": item_weights.coverage_weights(solved, neutral),
         } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
-        self.items = _personal_items(model, shelf)
-        self._popular, self._popular_gap = _popular_items(shelf)
+        self.items = personal_items(model, shelf)
+        self._popular = popular_items(shelf)
+        self._popular_gap = float(np.ptp(np.sort(self._popular.bias)[-GAP_DEPTH:])) or 1.0
 
     def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
         """`user_row` is the model's, or None for someone it was not trained on."""
@@ -146,7 +147,8 @@ class Ranker:
 
     def warm(self) -> None:
         """Compile or load the kernels now, so that no request waits for them."""
-        self.rank(None, NO_HISTORY, Query())
+        ranking = self.rank(None, NO_HISTORY, Query())
+        neighbour_links(self.items, NO_HISTORY.liked, ranking.rows)
 
     def _allowed(self, query: Query) -> Flags:
         """The one eligibility step, apart from what each user has seen."""
@@ -201,28 +203,3 @@ def _only(allowed: Flags, groups: Sequence[Rows]) -> Flags:
     for rows in groups:
         narrowed[rows] = allowed[rows]
     return narrowed
-
-
-def _personal_items(model: Model, shelf: Shelf) -> Items:
-    vectors, bias, vector_of = shelf.newer_embeddings
-    return Items(
-        model.embeddings.items,
-        vectors,
-        vector_of,
-        planes_for(vectors.shape[1]),
-        np.ascontiguousarray(
-            np.hstack([model.item_signatures, signatures_of(vectors)[:, vector_of]])
-        ),
-        np.concatenate([model.item_norms, np.linalg.norm(vectors, axis=1)[vector_of]]),
-        np.concatenate([model.embeddings.bias + model.offsets, bias[vector_of]]),
-        *model.neighbours,
-    )
-
-
-def _popular_items(shelf: Shelf) -> tuple[Items, float]:
-    """The fallback is a model too: one of no width, with log popularity as its bias."""
-    bias = np.log1p(shelf.popularity).astype(np.float32)
-    vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
-    index = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
-    items = Items(vectors, vectors, none.target, *index, bias, *none)
-    return items, float(np.ptp(np.sort(bias)[-GAP_DEPTH:])) or 1.0

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fairtail.arrays import Floats, Rows
 from fairtail.data.likes import History
 from fairtail.data.segments import SEGMENT_NAMES
-from fairtail.ranking.kernels import RECENT_LIKES
+from fairtail.ranking.kernels import RECENT_LIKES, neighbour_links
 from fairtail.ranking.ranker import Query, Ranker, Ranking
 
 MOST_CAUSES = 3
@@ -45,14 +44,7 @@ def explain(ranker: Ranker, ranking: Ranking, history: History, query: Query) ->
 
 def _pulls(ranker: Ranker, liked: Rows, listed: Rows) -> Floats:
     """Listed by liked items: the neighbour weights or, for an item with none, the dot products."""
-    starts, target, weight = ranker.model.neighbours[:3]
-    linked = np.flatnonzero(liked < len(starts) - 1)
-    lengths = starts[liked[linked] + 1] - starts[liked[linked]]
-    bounds = np.concatenate([[0], np.cumsum(lengths)])
-    links = np.repeat(starts[liked[linked]] - bounds[:-1], lengths) + np.arange(bounds[-1])
-    sources = csr_array((weight[links], target[links], bounds), (len(linked), len(ranker.shelf)))
-    pulls = np.zeros((len(listed), len(liked)), np.float32)
-    pulls[:, linked] = sources[:, listed].toarray().T
-    unlinked = ~pulls.any(axis=1)
-    pulls[unlinked] = ranker.vectors_of(listed[unlinked]) @ ranker.vectors_of(liked).T
+    pulls = neighbour_links(ranker.items, liked, listed)
+    if (unlinked := ~pulls.any(axis=1)).any():
+        pulls[unlinked] = ranker.vectors_of(listed[unlinked]) @ ranker.vectors_of(liked).T
     return pulls

@@ -30,7 +30,7 @@ def measure_figures(ranker: Ranker, train: Interactions, validation: Interaction
         precision=outcome.precision(),
         recall=outcome.recall(),
         ndcg=outcome.ndcg(),
-        ndcg_error=_ndcg_error(outcome),
+        ndcg_error=outcome.ndcg_by_user().std() / np.sqrt(len(users)),
         popular_ndcg=Outcome(popular.rows, outcome.truth, query.k).ndcg(),
         di=bias.deviation_of_interactions(*rates),
         di_floor=bias.deviation_floor(*rates),
@@ -40,13 +40,6 @@ def measure_figures(ranker: Ranker, train: Interactions, validation: Interaction
         gini=bias.gini(shown),
         coverage=bias.coverage(shown),
     )
-
-
-def _ndcg_error(outcome: Outcome) -> float:
-    discounts = 1 / np.log2(np.arange(2, outcome.k + 2))
-    ideal = np.cumsum(discounts)[np.minimum(outcome.likes_per_user, outcome.k) - 1]
-    each = outcome.hit @ discounts[: outcome.hit.shape[1]] / ideal
-    return float(each.std() / np.sqrt(len(each)))
 
 
 def measure_curves(
@@ -68,9 +61,7 @@ def measure_curves(
             apl=bias.tail_share(shown, model.segments),
             lcc=bias.tail_coverage(shown, model.segments),
             di=bias.deviation_of_interactions(outcome.hits, outcome.likes_per_item, model.gamma),
-            mean_value=np.average(values[valued], weights=shown[valued])
-            if shown[valued].any()
-            else None,
+            mean_value=bias.ratio(shown[valued] @ values[valued], shown[valued].sum()),
         )
 
     base = point(0.0, BUILT_IN[0])

@@ -1,6 +1,7 @@
 """The HTTP application. Its lifespan owns every resource."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import partial
@@ -69,7 +70,10 @@ async def _lifespan(settings: Settings, app: FastAPI) -> AsyncIterator[None]:
         app.state.context = Context(settings, database, state, recorder, writer, RequestMetrics())
         app.state.shortcut = Shortcut(app.state.context)
         async with state.following(), recorder.running():
+            # Otherwise each full collection stops all requests to visit what is here to stay.
+            gc.freeze()
             yield
+            gc.unfreeze()
 
 
 async def _refuse_unknown_parameters(request: Request) -> None:

@@ -1,5 +1,6 @@
 """The processes behind `fairtail serve`."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -97,6 +98,8 @@ def _worker_app(settings: Settings, access_log: bool) -> Gateway:
     threadpool_limits(1, "blas")
     # While a thread rebuilds the state, a request waits this long each time it needs the GIL.
     sys.setswitchinterval(0.0005)
+    # A batch of events is thousands of objects that are soon freed, with no need to collect.
+    gc.set_threshold(50_000)
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
     return create_app(settings, access_log=access_log)

@@ -95,7 +95,7 @@ def evaluate(
         for path in files
     ]
     if out:
-        out.mkdir(parents=True, exist_ok=True)  # A bad path should fail before the training.
+        output.require_writable(out)
     with stages() as progress:
         evaluation = compare.evaluate(
             events,

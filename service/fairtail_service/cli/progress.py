@@ -20,7 +20,7 @@ def stages() -> Iterator["Progress"]:
     if not console.is_terminal:
         yield _Lines(console)
         return
-    name = bars.TextColumn("{task.description:<28}", markup=False)
+    name = bars.TextColumn("{task.description:<40}", markup=False)
     columns = name, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
     with bars.Progress(*columns, console=console, transient=True) as bar:
         # The clock stops at the total, so that must be more than any stage reaches.

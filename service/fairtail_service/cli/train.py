@@ -54,8 +54,12 @@ def _train(requested: dict[str, Any], reset: bool) -> None:
                 "(--reset leaves these out).",
                 flush=True,
             )
-        with stages() as progress:
-            job = train_now(database, settings, requested, reset=reset, progress=progress)
+        try:
+            with stages() as progress:
+                job = train_now(database, settings, requested, reset=reset, progress=progress)
+        except KeyboardInterrupt:
+            typer.echo("Training was interrupted.", err=True)
+            raise
         with database.read() as connection:
             version = versions.get_version(connection, job.model_version or 0)
             describe.outcome(version, versions.live_version(connection))

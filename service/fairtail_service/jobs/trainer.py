@@ -10,6 +10,7 @@ import pickle
 import sys
 import threading
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 _NICENESS = 10
@@ -28,6 +29,10 @@ def main() -> None:
     def report(*message: object) -> None:
         print(json.dumps(message), file=reports)
 
+    @lru_cache(maxsize=1)  # The worker may share a process with the API, so repeats are left out.
+    def report_percent(stage: str, percent: int) -> None:
+        report(stage, percent / 100)
+
     from fairtail.errors import FairtailError
     from fairtail_service.jobs.training import attempt, explain
     from fairtail_service.logs import configure_logs
@@ -37,7 +42,12 @@ def main() -> None:
     configure_logs()
     try:
         database = Database.open(settings)
-        attempt(Registry(database, settings), settings, token, report)
+        attempt(
+            Registry(database, settings),
+            settings,
+            token,
+            lambda stage, done: report_percent(stage, int(done * 100)),
+        )
         database.close()
     except Exception as error:
         if not isinstance(error, FairtailError):

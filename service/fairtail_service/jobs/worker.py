@@ -114,7 +114,6 @@ class _Worker:
             stdout=subprocess.PIPE,
             env=self._environment,
             process_group=0,
-            bufsize=0,
         )
         with trainer, ThreadPoolExecutor(1) as pool:
             reading = pool.submit(self._converse, trainer, lease)
@@ -124,9 +123,11 @@ class _Worker:
             return reading.result()
 
     def _converse(self, trainer: subprocess.Popen[bytes], lease: Lease) -> str | None:
+        orders, reports = cast(IO[bytes], trainer.stdin), cast(IO[bytes], trainer.stdout)
         # Not as arguments or variables, where other users could read the secrets.
-        pickle.dump((self._settings, lease.token), cast(IO[bytes], trainer.stdin))
-        for line in cast(IO[bytes], trainer.stdout):
+        pickle.dump((self._settings, lease.token), orders)
+        orders.flush()
+        for line in reports:
             match json.loads(line):
                 case [stage, done]:
                     lease.report(stage, done)

@@ -10,7 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import fsspec
 from filelock import FileLock
+from fsspec.implementations.local import LocalFileSystem
 
 from fairtail.errors import BadInput, DamagedModel, FairtailError
 from fairtail.model import Model
@@ -33,7 +35,7 @@ class Artifacts:
 
     def write(self, name: str, content: bytes) -> None:
         with self._store("the model file") as (files, root):
-            if "file" in files.protocol:
+            if isinstance(files, LocalFileSystem):
                 _write_durably(Path(root, name), content)
             else:
                 files.pipe_file(f"{root}/{name}", content)
@@ -52,39 +54,42 @@ class Artifacts:
 
         Its processes all map the same file, and so share the memory.
         """
-        with self._lock():
-            self._drop_copies(keep={*keep, version.checksum})
-            copy = self._copies / version.checksum
-            try:
-                _check_copy(copy, version)
-            except (FileNotFoundError, DamagedModel):
-                self._download(version, copy)
-            return load_model(copy)
+        self.drop_copies(keep={*keep, version.checksum})
+        with suppress(DamagedModel, FileNotFoundError):  # The fault may lie in the copy alone.
+            return self._load_copy(version)
+        try:
+            return self._load_copy(version)
+        except FileNotFoundError:  # Another process found it damaged first.
+            raise _damaged(version, "does not match its checksum") from None
 
     def drop_copies(self, keep: Collection[str]) -> None:
         """Delete this host's copies, but for the files with these checksums."""
-        with self._lock():
-            self._drop_copies(keep)
-
-    def _drop_copies(self, keep: Collection[str]) -> None:
         for copy in self._copies.glob("[0-9a-f]" * 64):
             if copy.name not in keep:
-                copy.unlink()
+                copy.unlink(missing_ok=True)
+
+    def _load_copy(self, version: Version) -> Model:
+        copy = self._copies / version.checksum
+        with FileLock(self._copies / "lock"):
+            if not copy.exists():
+                self._download(version, copy)
+        try:
+            with copy.open("rb") as file:
+                _require_checksum(file, version)
+        except DamagedModel:
+            copy.unlink(missing_ok=True)
+            raise
+        return load_model(copy)
 
     def _download(self, version: Version, copy: Path) -> None:
-        # Under the lock there is one download at a time, so a killed one leaves one leftover.
+        # Under the lock there is one download at a time, so killed ones leave one leftover.
         partial = self._copies / "partial"
         try:
             with self._opened(version) as source, partial.open("wb") as target:
                 shutil.copyfileobj(source, target, 1 << 22)
-            _check_copy(partial, version)
             partial.replace(copy)
         finally:
             partial.unlink(missing_ok=True)
-
-    def _lock(self) -> FileLock:
-        self._copies.mkdir(parents=True, exist_ok=True)
-        return FileLock(self._copies / "lock")
 
     @contextmanager
     def _opened(self, version: Version) -> Iterator[Any]:
@@ -112,10 +117,8 @@ class Artifacts:
 
     @cached_property
     def _location(self) -> tuple[Any, str]:
-        import fsspec
-
         if self._url is None:
-            return fsspec.filesystem("file"), str(self._default_folder)
+            return LocalFileSystem(), str(self._default_folder)
         try:
             files, root = fsspec.url_to_fs(self._url.get_secret_value(), use_listings_cache=False)
         except ImportError:
@@ -138,11 +141,6 @@ def _write_durably(path: Path, content: bytes) -> None:
     except OSError:
         path.unlink(missing_ok=True)  # It may have taken the space that the database needs.
         raise
-
-
-def _check_copy(path: Path, version: Version) -> None:
-    with path.open("rb") as file:
-        _require_checksum(file, version)
 
 
 def _require_checksum(file: Any, version: Version) -> None:

@@ -1,11 +1,13 @@
 """Every event as columns, for training and for the servers' start.
 
-The database joins each column of a stretch of users into one text, which NumPy parses. That makes
-no Python object for a row or a number, and is several times as fast as fetching rows.
+The database joins each column of a stretch of users into one text, which is then parsed. That
+makes no Python object for a row, and is quicker and far smaller than fetching rows.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -19,10 +21,11 @@ from fairtail_service.storage.items import item_keys
 from fairtail_service.storage.users import user_keys
 
 _STRETCH = 200_000  # Events.
-_NUMBERS = {
+_COLUMNS = {
     "user_key": np.int32,
     "item_key": np.int32,
     "time": np.int64,
+    "type": np.int32,
     "rating": np.float32,
     "quantity": np.float32,
 }
@@ -34,41 +37,44 @@ def load_events(connection: sa.Connection) -> Events:
     Rows follow the order of the real ids: the same data gives the same model, however it arrived.
     """
     total = connection.execute(sa.select(sa.func.count()).select_from(events)).scalar_one()
-    columns: dict[str, Any] = {name: np.empty(total, kind) for name, kind in _NUMBERS.items()}
-    types = np.empty(total, np.int32)
+    columns: dict[str, Any] = {name: np.empty(total, kind) for name, kind in _COLUMNS.items()}
     type_keys: dict[str, int] = defaultdict(count().__next__)
-    done = 0
-    for stretch in _stretches(connection):
-        texts = connection.execute(_JOINED.where(stretch)).one()._asdict()
-        part = slice(done, done + texts["size"])
-        for name, kind in _NUMBERS.items():
-            columns[name][part] = np.fromstring(texts[name], kind, sep="\n")
-        types[part] = np.fromiter(map(type_keys.__getitem__, texts["type"].split("\n")), np.int32)
-        done = part.stop
+    readers: dict[str, Callable[[str], float]]
+    readers = {"type": type_keys.__getitem__, "rating": cache(float), "quantity": cache(float)}
+
+    def parse(texts: Sequence[str], start: int) -> int:
+        for (name, column), text in zip(columns.items(), texts, strict=True):
+            if name in readers:  # Few distinct values, so looking them up beats parsing.
+                values = np.fromiter(map(readers[name], text.split("\n")), column.dtype)
+            else:
+                values = np.fromstring(text, column.dtype, sep="\n")
+            column[start : start + len(values)] = values
+        return start + len(values)
+
+    joined = sa.select(*(_joined(connection, events.c[name]) for name in columns))
+    with ThreadPoolExecutor(1) as parser:  # Works on one stretch while the next is fetched.
+        parsed = parser.submit(lambda: 0)
+        for stretch in _stretches(connection):
+            texts = connection.execute(joined.where(stretch)).one()
+            parsed = parser.submit(parse, texts, parsed.result())
+        parsed.result()
 
     keys = user_keys(connection)
-    user_ids = _renumber(columns["user_key"], keys)
     return Events(
-        user_ids=[str(keys[user_id]) for user_id in user_ids],
+        user_ids=[str(keys[user_id]) for user_id in _renumber(columns["user_key"], keys)],
         item_ids=_renumber(columns["item_key"], item_keys(connection)),
-        type_names=_renumber(types, type_keys),
-        user=columns["user_key"],
-        item=columns["item_key"],
-        type=types,
-        time=columns["time"],
-        rating=columns["rating"],
-        quantity=columns["quantity"],
+        type_names=_renumber(columns["type"], type_keys),
+        user=columns.pop("user_key"),
+        item=columns.pop("item_key"),
+        **columns,
     )
 
 
-def _joined(name: str) -> sa.Label[str]:
-    text: sa.ColumnElement[str] = sa.cast(events.c[name], sa.Text)
-    if events.c[name].nullable:
-        text = sa.func.coalesce(text, "nan")
-    return sa.func.aggregate_strings(text, "\n").label(name)
-
-
-_JOINED = sa.select(sa.func.count().label("size"), *map(_joined, [*_NUMBERS, "type"]))
+def _joined(connection: sa.Connection, column: sa.Column[Any]) -> sa.ColumnElement[str]:
+    # SQLite needs no cast, and takes twice as long with one.
+    text = column if connection.dialect.name == "sqlite" else sa.cast(column, sa.Text)
+    filled = sa.func.coalesce(text, sa.literal("nan")) if column.nullable else text
+    return sa.func.aggregate_strings(filled, "\n")
 
 
 def _stretches(connection: sa.Connection) -> Iterator[sa.ColumnElement[bool]]:

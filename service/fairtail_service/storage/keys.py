@@ -9,7 +9,7 @@ from fairtail_service.storage.database import upsert
 
 
 def all_keys(connection: sa.Connection, table: sa.Table) -> dict[str, int]:
-    return dict(iter(connection.execute(sa.select(table.c.id, table.c.key)).tuples()))
+    return dict(iter(connection.execute(sa.select(table.c.id, table.c.key))))
 
 
 def find_keys(connection: sa.Connection, table: sa.Table, ids: Iterable[str]) -> dict[str, int]:

@@ -7,6 +7,8 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 
+from fairtail.errors import BadInput
+
 _SILENCE_SECONDS = 1.0
 _CONNECT_SECONDS = 2  # The least that libpq allows.
 _OPTIONS = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
@@ -56,6 +58,8 @@ class _Server:
         except psycopg.errors.ConnectionTimeout:
             self._next_try = time.monotonic() + _SILENCE_SECONDS
             raise
+        except psycopg.ProgrammingError as error:
+            raise BadInput(f"database_url was not accepted: {str(error).strip()}.") from None
         self._next_try = None
         return connection
 

@@ -52,20 +52,10 @@ def test_a_mostly_unusable_file_is_refused(saved):
 
 
 def test_ids_are_opaque_and_sorted(saved):
-    ids = ["007", "7", "7.0", "7.5", "07.0", "NA", "null", "a/b", "'Til", '"pad "', "pad "]
-    events = read_events(saved("user,item\n" + "".join(f"u,{item}\n" for item in ids)))
-    assert events.item_ids == [
-        "'Til",
-        "007",
-        "07.0",
-        "7",
-        "7.5",
-        "NA",
-        "a/b",
-        "null",
-        "pad",
-        "pad ",
-    ]
+    ids = ["'Til", "007", "07.0", "7", "7.5", "NA", "a/b", "null"]
+    cells = ['"quoted "', "padded ", "7.0", *reversed(ids)]
+    events = read_events(saved("user,item\n" + "".join(f"u,{cell}\n" for cell in cells)))
+    assert events.item_ids == [*ids, "padded", "quoted "]
 
 
 def test_an_event_is_its_id_or_else_its_fields(saved):

@@ -89,6 +89,7 @@ def test_training_can_be_stopped(site, fairtail, start_command, way):
         fairtail("jobs cancel 1")
     output, _ = command.communicate(timeout=120)
     assert command.returncode != 0 and "Traceback" not in output
+    assert ("interrupted" if way == "Ctrl-C" else "cancelled") in output
     assert site.job(1).status == "cancelled"
     assert not site.versions() and not site.stray_files()
 

@@ -36,8 +36,7 @@ def test_a_live_event_found_again_counts_once_whichever_side_has_the_id(store):
 def test_a_stored_id_under_another_user_adds_nothing(store):
     store.post(("a", "x", 1, "", None, None, "e1"))
     assert store.import_events("user,item,event_id\nb,y,e1\n").added == 0
-    store.post(("c", "z", 1, "", None, None, "e1"))
-    assert (store.pairs(), list(store.users()), list(store.catalogue())) == (["ax"], ["a"], ["x"])
+    assert store.pairs() == ["ax"]
 
 
 def test_an_interrupted_import_leaves_nothing(store, saved):

@@ -1,0 +1,108 @@
+"""The library with no service around it: data in, a model out, lists and metrics from it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fairtail.data.catalogue import Catalogue, Item
+from fairtail.data.events import Events
+from fairtail.data.fields import clean_id
+from fairtail.data.interactions import Interactions
+from fairtail.data.likes import NO_HISTORY, History
+from fairtail.errors import BadInput
+from fairtail.evaluation import compare
+from fairtail.evaluation.results import Evaluation
+from fairtail.files import catalogue_from_frame, events_from_frame, read_catalogue, read_events
+from fairtail.model import Model
+from fairtail.ranking.ranker import Query, Ranker
+from fairtail.ranking.tables import list_table
+from fairtail.report import Report
+from fairtail.settings import TrainSettings
+from fairtail.training.run import train
+
+Data = Any
+"""A pandas, polars or Arrow table, a file's path, or what `fairtail.files` made of either."""
+
+
+class Recommender:
+    """A model with the histories to serve it from. `options` are the fields of `Query`."""
+
+    def __init__(self, model: Model, report: Report, events: Events, catalogue: Catalogue) -> None:
+        self.model, self.report = model, report
+        self._ranker = Ranker(model, dict.fromkeys(events.item_ids, Item()) | dict(catalogue))
+        shelf = self._ranker.shelf
+        on_shelf = replace(
+            events, item_ids=shelf.item_ids, item=shelf.rows_of(events.item_ids)[events.item]
+        )
+        self._known = Interactions.from_events(on_shelf, model.rule)
+        self._known_rows = {user_id: row for row, user_id in enumerate(events.user_ids)}
+        self._item_ids = pa.array(shelf.item_ids, pa.string())
+
+    def recommend(self, users: object = None, **options: Any) -> pa.Table:
+        """`user_id, rank, item_id, score` for one user, for several, or for all."""
+        user_ids = self._known.user_ids if users is None else _ids(users)
+        known = map(self._known_rows.get, user_ids)
+        histories = [NO_HISTORY if row is None else self._known.history(row) for row in known]
+        rows = [self.model.user_rows.get(user_id) for user_id in user_ids]
+        return self._table(user_ids, rows, histories, options)
+
+    def recommend_from(self, items: object, **options: Any) -> pa.Table:
+        """`rank, item_id, score` for someone known only by these likes, such as a basket."""
+        history = History.of_items(self._ranker.shelf.rows_of(dict.fromkeys(_ids(items))))
+        return self._table([""], [None], [history], options).drop_columns("user_id")
+
+    def _table(
+        self,
+        user_ids: Sequence[str],
+        rows: Sequence[int | None],
+        histories: Sequence[History],
+        options: Mapping[str, Any],
+    ) -> pa.Table:
+        lists = {"categories", "exclude", "candidates"}
+        given = {name: value for name, value in options.items() if value is not None}
+        query = Query(**given | {name: _ids(given[name]) for name in lists & given.keys()})
+        ranked = self._ranker.rank_users(rows, histories, query)
+        return list_table(pa.array(user_ids, pa.string()), self._item_ids, ranked)
+
+
+def fit(events: Data, items: Data = None, **settings: Any) -> Recommender:
+    """Train as `fairtail train` does. `settings` are the training settings."""
+    parsed, read, catalogue = TrainSettings.parse(settings), _events(events), _catalogue(items)
+    return Recommender(*train(read, parsed, catalogue=catalogue), read, catalogue)
+
+
+def evaluate(
+    events: Data,
+    protocol: str = "ipl",
+    methods: Sequence[str] = (),
+    items: Data = None,
+    **options: Any,
+) -> Evaluation:
+    """Compare methods as `fairtail evaluate` does. Protocol `given` takes `[train, test]`."""
+    parts = [_events(part) for part in (events if isinstance(events, list | tuple) else [events])]
+    return compare.evaluate(parts, protocol, methods, catalogue=_catalogue(items), **options)
+
+
+def _events(data: Data) -> Events:
+    if isinstance(data, Events):
+        return data
+    return read_events(data) if isinstance(data, str | os.PathLike) else events_from_frame(data)
+
+
+def _catalogue(data: Data) -> Catalogue:
+    if data is None or isinstance(data, Mapping):
+        return data or {}
+    is_path = isinstance(data, str | os.PathLike)
+    return read_catalogue(data) if is_path else catalogue_from_frame(data)
+
+
+def _ids(values: object) -> list[str]:
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    try:
+        return [clean_id(v.item() if isinstance(v, np.generic) else v) for v in several]
+    except ValueError as error:
+        raise BadInput(f"An id {error}.") from None

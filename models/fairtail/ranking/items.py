@@ -1,0 +1,58 @@
+"""The arrays that the ranking kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fairtail.arrays import Counts, Floats, Rows
+from fairtail.model import Model, Neighbours
+from fairtail.ranking.shelf import Shelf
+from fairtail.ranking.signatures import Words, planes_for, signatures_of
+
+
+class Items(NamedTuple):
+    """The model's items come first. Newer ones share a vector for each set of categories."""
+
+    vectors: Floats
+    newer_vectors: Floats
+    newer_vector_of: Rows
+    planes: Floats
+    signatures: Words  # This, `norm` and `bias` cover the newer items too.
+    norm: Floats
+    bias: Floats
+    starts: Counts  # From here on, the fields of `Neighbours`.
+    target: Rows
+    weight: Floats
+    gain: float
+
+
+class Mix(NamedTuple):
+    """An item's final score is `relevance_share * score + alpha * weights[item]`."""
+
+    relevance_share: float
+    alpha: float
+    weights: Floats
+
+
+def personal_items(model: Model, shelf: Shelf) -> Items:
+    vectors, bias, vector_of = shelf.newer_embeddings
+    return Items(
+        model.embeddings.items,
+        vectors,
+        vector_of,
+        planes_for(vectors.shape[1]),
+        np.ascontiguousarray(
+            np.hstack([model.item_signatures, signatures_of(vectors)[:, vector_of]])
+        ),
+        np.concatenate([model.item_norms, np.linalg.norm(vectors, axis=1)[vector_of]]),
+        np.concatenate([model.embeddings.bias + model.offsets, bias[vector_of]]),
+        *model.neighbours,
+    )
+
+
+def popular_items(shelf: Shelf) -> Items:
+    """The fallback is a model too: one of no width, with log popularity as its bias."""
+    bias = np.log1p(shelf.popularity).astype(np.float32)
+    vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
+    index = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
+    return Items(vectors, vectors, none.target, *index, bias, *none)
