@@ -10,7 +10,7 @@ revision = "0002"
 down_revision = "0001"
 
 Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-Number = sa.Double().with_variant(sa.Numeric[float](asdecimal=False), "sqlite")
+Number = sa.Double[float]().with_variant(sa.Numeric[float](asdecimal=False), "sqlite")
 
 
 def upgrade() -> None:

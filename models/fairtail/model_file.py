@@ -50,7 +50,8 @@ def load_model(path: str | Path) -> Model:
         raise DamagedModel(f"{Path(path).name} comes from a newer fairtail. Upgrade to load it.")
     for group, shape in _GROUPS.items():
         values[group] = shape(*(values.pop(f"{group}.{name}") for name in shape._fields))
-    return Model(**values | {"rule": LikeRule(**values["rule"])})
+    values["rule"] = LikeRule(**values["rule"])
+    return Model(**values)
 
 
 def _map_arrays(path: Path) -> dict[str, NDArray[Any]]:

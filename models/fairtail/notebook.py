@@ -64,8 +64,8 @@ class Recommender:
     ) -> pa.Table:
         lists = {"categories", "exclude", "candidates"}
         given = {name: value for name, value in options.items() if value is not None}
-        query = Query(**given | {name: _ids(given[name]) for name in lists & given.keys()})
-        ranked = self._ranker.rank_users(rows, histories, query)
+        given |= {name: _ids(given[name]) for name in lists & given.keys()}
+        ranked = self._ranker.rank_users(rows, histories, Query(**given))
         return list_table(pa.array(user_ids, pa.string()), self._item_ids, ranked)
 
 

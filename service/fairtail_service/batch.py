@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
@@ -13,6 +12,7 @@ from fairtail.data.fields import clean_id
 from fairtail.errors import BadInput, describe_invalid
 from fairtail.files.writer import write_csv, write_table
 from fairtail.ranking.ranker import Query
+from fairtail.ranking.tables import LIST_SCHEMA, list_table
 from fairtail_service.api.list_schemas import ListOptions
 from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
@@ -20,9 +20,6 @@ from fairtail_service.state.follower import State
 from fairtail_service.state.live import Live
 from fairtail_service.storage.database import Database
 
-SCHEMA = pa.schema(
-    {"user_id": pa.string(), "rank": pa.int32(), "item_id": pa.string(), "score": pa.float32()}
-)
 _ROWS_AT_ONCE = 500_000
 
 
@@ -47,9 +44,9 @@ def write_lists(
         print(f"Unknown, so given popular items: {', '.join(unknown)}", file=sys.stderr)
     users = named or live.memory.user_ids()
     if out is None:
-        write_csv(sys.stdout.buffer, SCHEMA, _tables(live, users, query))
+        write_csv(sys.stdout.buffer, LIST_SCHEMA, _tables(live, users, query))
     else:
-        write_table(out, SCHEMA, _tables(live, users, query))
+        write_table(out, LIST_SCHEMA, _tables(live, users, query))
         print(f"Wrote the lists of {len(users):,} users to {out}, from model {live.version}.")
 
 
@@ -59,12 +56,5 @@ def _tables(live: Live, user_ids: Sequence[str], query: Query) -> Iterator[pa.Ta
     for start in range(0, len(user_ids), step):
         users = user_ids[start : start + step]
         user_rows, histories = zip(*map(live.person, map(live.memory.key_of, users)), strict=True)
-        rows, scores = live.ranker.rank_users(user_rows, histories, query)
-        user, place = np.nonzero(rows >= 0)
-        columns = [
-            pa.array(users, pa.string()).take(user),
-            place + 1,
-            item_ids.take(rows[user, place]),
-            scores[user, place],
-        ]
-        yield pa.table(columns, schema=SCHEMA)
+        lists = live.ranker.rank_users(user_rows, histories, query)
+        yield list_table(pa.array(users, pa.string()), item_ids, lists)

@@ -76,7 +76,7 @@ class Interactions:
         items, item = np.unique(self.pairs.item, return_inverse=True)
         return replace(
             self,
-            user_ids=[self.user_ids[row] for row in users],
+            user_ids=[self.user_ids[row] for row in users.tolist()],
             item_ids=[self.item_ids[row] for row in items],
             starts=np.append(self.starts[users], self.starts[-1]),
             pairs=self.pairs._replace(item=item.astype(np.int32)),

@@ -90,7 +90,7 @@ class LikeRule:
         if self.min_rating is None:
             return signals.weight
         approved = (signals.rating == 0) | (signals.rating >= np.float32(self.min_rating))
-        return signals.weight * approved
+        return np.where(approved, signals.weight, np.float32(0))
 
     def history(self, summaries: Signals) -> History:
         strength = self.strength(summaries)

@@ -9,9 +9,9 @@ from fairtail.data.segments import SEGMENT_NAMES, segment_items
 from fairtail.evaluation.results import Evaluation, Summary
 
 _COLOURS = (
-    "#0072b2 #e69f00 #009e73 #cc79a7 #d55e00 #56b4e9 #7f7f7f #6a3d9a "
-    "#8c564b #bcbd22 #e31a1c #17706e #f781bf #253494 #a6761d #000000"
-).split()  # fmt: skip
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f7f7f", "#6a3d9a"),
+    *("#8c564b", "#bcbd22", "#e31a1c", "#17706e", "#f781bf", "#253494", "#a6761d", "#000000"),
+)
 _CURVE_POINTS = 400
 
 

@@ -1,7 +1,5 @@
 """Every offline figure for one set of lists."""
 
-import numpy as np
-
 from fairtail.data.segments import HEAD
 from fairtail.metrics import bias
 from fairtail.metrics.accuracy import Outcome
@@ -33,7 +31,5 @@ def measure(outcome: Outcome, ranker: Ranker) -> Measures:
         measures[f"recall_{name}"] = outcome.recall_of(group)
         measures[f"due_exposure_{name}"] = bias.share_given_due(shown, model.popularity, group)
         measures[f"due_interactions_{name}"] = bias.share_given_due(hits, model.popularity, group)
-    values = np.array([item.value for item in ranker.shelf.items], np.float64)
-    valued = ~np.isnan(values)
-    measures["hit_value"] = bias.ratio(hits[valued] @ values[valued], hits[valued].sum())
+    measures["hit_value"] = bias.mean_value(hits, ranker.shelf.values)
     return measures

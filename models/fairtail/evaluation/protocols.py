@@ -70,7 +70,8 @@ def _ipl(files: Sequence[Events], settings: TrainSettings, rng: np.random.Genera
     place, users = _shuffled_places(likes.pairs.item, rng), likes.popularity[likes.pairs.item]
     train = place < users * 7 // 10
     test = place >= users - users * 2 // 10
-    return Split(*map(likes.select, (train, ~train & ~test, test)), k=20, refit=False)
+    validation = likes.select(~train & ~test)
+    return Split(likes.select(train), validation, likes.select(test), k=20, refit=False)
 
 
 def _long_tail(files: Sequence[Events], settings: TrainSettings, rng: np.random.Generator) -> Split:

@@ -31,7 +31,8 @@ class Outcome:
 
     @cached_property
     def likes_per_user(self) -> Counts:
-        return np.diff(self.truth.indptr)
+        likes: Counts = np.diff(self.truth.indptr)
+        return likes
 
     @cached_property
     def likes_per_item(self) -> Counts:
@@ -66,7 +67,8 @@ class Outcome:
         """The ideal list has min(k, held-out likes) hits."""
         discounts = 1 / np.log2(np.arange(2, self.k + 2))
         ideal = np.cumsum(discounts)[np.minimum(self.likes_per_user, self.k) - 1]
-        return self.hit @ discounts[: self.hit.shape[1]] / ideal
+        ndcg: Doubles = self.hit @ discounts[: self.hit.shape[1]] / ideal
+        return ndcg
 
     def ndcg(self) -> float:
         return float(self.ndcg_by_user().mean())

@@ -3,6 +3,8 @@
 Each gives None where there is nothing to measure.
 """
 
+from typing import SupportsFloat
+
 import numpy as np
 
 from fairtail.arrays import Counts, Doubles, Flags
@@ -85,8 +87,14 @@ def share_given_due(received: Counts, popularity: Counts, group: Flags) -> float
     return ratio(np.count_nonzero(enough[group]), np.count_nonzero(group))
 
 
-def ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def ratio(part: SupportsFloat, whole: SupportsFloat) -> float | None:
+    return float(part) / float(whole) if whole else None
+
+
+def mean_value(counts: Counts, values: Doubles) -> float | None:
+    """Over the counted items that have a value; NaN stands for none."""
+    valued = ~np.isnan(values)
+    return ratio(counts[valued] @ values[valued], counts[valued].sum())
 
 
 def _deciles(values: Doubles) -> Counts:

@@ -54,5 +54,5 @@ def popular_items(shelf: Shelf) -> Items:
     """The fallback is a model too: one of no width, with log popularity as its bias."""
     bias = np.log1p(shelf.popularity).astype(np.float32)
     vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
-    index = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
-    return Items(vectors, vectors, none.target, *index, bias, *none)
+    signatures, norms = signatures_of(vectors), np.zeros_like(bias)
+    return Items(vectors, vectors, none.target, planes_for(0), signatures, norms, bias, *none)

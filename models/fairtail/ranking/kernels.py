@@ -135,7 +135,7 @@ def top_items(
         if over:
             for at in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(ceilings)))):
                 if ceilings[at] >= bar:
-                    score_in_full(at)
+                    score_in_full(np.uint64(at))
 
     found = k
     for size in range(k - 1, -1, -1):

@@ -77,8 +77,8 @@ class Ranker:
         self.shelf = shelf = Shelf(model, catalogue or {})
         neutral = (shelf.segments == DISTANT) | shelf.dead_stock
         solved = np.pad(model.coverage_weights, (0, len(shelf) - len(model.item_ids)))
-        given = {"value": [item.value for item in shelf.items]} | {
-            name: [upload.get(item_id, 0.0) for item_id in shelf.item_ids]
+        given = {"value": shelf.values} | {
+            name: np.array([upload.get(item_id, 0.0) for item_id in shelf.item_ids], np.float64)
             for name, upload in (uploads or {}).items()
         }
         self.weights = {

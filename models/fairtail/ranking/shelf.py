@@ -30,6 +30,7 @@ class Shelf:
         self.segments = np.pad(model.segments, padding, constant_values=DISTANT)
         self.offsets = np.pad(model.offsets, padding)
         self.available = np.array([item.available is not False for item in self.items], np.bool_)
+        self.values = np.array([item.value for item in self.items], np.float64)  # NaN for none.
         stocked = np.array([item.available is True for item in self.items], np.bool_)
         self.dead_stock = np.pad(model.stale, padding) & ~stocked
 

@@ -1,6 +1,6 @@
 """Item weights: what the business prefers, on the two scales."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -40,9 +40,9 @@ def coverage_weights(solved: Floats, neutral: Flags) -> Weights:
     return {"raw": weights, "rank": weights}
 
 
-def given_weights(values: Sequence[float | None], popularity: Counts) -> Weights:
-    """Prices, margins or an upload. An item with None is neutral: on the raw scale, the median."""
-    raw = np.array(values, np.float64)
+def given_weights(values: Doubles, popularity: Counts) -> Weights:
+    """Prices, margins or an upload. An item with NaN is neutral: on the raw scale, the median."""
+    raw = values.copy()
     unknown = np.isnan(raw)
     ranks = mid_ranks(raw, popularity)
     raw[unknown] = 0 if unknown.all() else np.median(raw[~unknown])

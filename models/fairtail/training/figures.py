@@ -3,7 +3,7 @@
 import numpy as np
 
 from fairtail.data.interactions import Interactions
-from fairtail.data.likes import History
+from fairtail.data.likes import NO_HISTORY
 from fairtail.metrics import bias
 from fairtail.metrics.accuracy import Outcome
 from fairtail.ranking.ranker import Query, Ranker
@@ -20,7 +20,7 @@ def measure_figures(ranker: Ranker, train: Interactions, validation: Interaction
     model, query = ranker.model, Query(k=VALIDATION_K)
     outcome = judge(ranker, train, validation, query, _MOST_USERS)
     users = users_with_likes(validation, _MOST_USERS)
-    strangers = [History(*(part[:0] for part in h[:2]), h.seen) for h in map(train.history, users)]
+    strangers = [NO_HISTORY._replace(seen=train.history(user).seen) for user in users]
     popular = ranker.rank_users([None] * len(users), strangers, query)
     shown, rates = outcome.impressions, (outcome.hits, outcome.likes_per_item, model.gamma)
     return Figures(
@@ -47,8 +47,7 @@ def measure_curves(
 ) -> dict[str, list[CurvePoint]]:
     """A curve for each built-in weight vector; for `value`, only if some item has one."""
     model = ranker.model
-    values = np.array([item.value for item in ranker.shelf.items], np.float64)
-    valued = ~np.isnan(values)
+    values = ranker.shelf.values
 
     def point(alpha: float, weights: str) -> CurvePoint:
         outcome = judge(ranker, train, validation, Query(CURVE_K, alpha, weights), most_users)
@@ -61,9 +60,9 @@ def measure_curves(
             apl=bias.tail_share(shown, model.segments),
             lcc=bias.tail_coverage(shown, model.segments),
             di=bias.deviation_of_interactions(outcome.hits, outcome.likes_per_item, model.gamma),
-            mean_value=bias.ratio(shown[valued] @ values[valued], shown[valued].sum()),
+            mean_value=bias.mean_value(shown, values),
         )
 
     base = point(0.0, BUILT_IN[0])
-    names = [name for name in BUILT_IN if name != "value" or valued.any()]
+    names = [name for name in BUILT_IN if name != "value" or not np.isnan(values).all()]
     return {name: [base, *(point(alpha, name) for alpha in CURVE_ALPHAS)] for name in names}

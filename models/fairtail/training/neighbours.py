@@ -118,7 +118,7 @@ def _move_above(keys: Floats, rows: Rows, low: int, high: int, bar: np.float32) 
         keys[at], rows[at] = keys[edge], rows[edge]
         keys[edge], rows[edge] = key, row
         edge += np.uint64(key > bar)
-    return np.int64(edge)
+    return int(np.int64(edge))
 
 
 @kernel

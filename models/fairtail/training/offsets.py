@@ -24,7 +24,7 @@ _PRECISION = 1.15
 
 
 def fairness_gradient(hits: Doubles, due: Doubles) -> Doubles:
-    """-sum(hits) times the slope of log(1 + DI²) in each item's expected hits, for Poisson counts."""
+    """-sum(hits) times the slope of log(1 + DI²) in each item's expected hits, as Poisson."""
     rates = hits / due
     second_moment = np.mean(rates**2 + hits / due**2)
     slope = 2 / (due * rates.mean()) - (2 * hits + 1) / (due**2 * second_moment)
@@ -100,4 +100,4 @@ class OffsetSolver:
         slots = self._candidates.best_slots(offsets, VALIDATION_K)
         cells = (slots + np.arange(len(slots))[:, None] * self._chance.shape[1])[slots >= 0]
         rows, chance = self._candidates.rows.take(cells), self._chance.take(cells)
-        return np.bincount(rows, chance, len(offsets))[self._liked]
+        return np.bincount(rows, chance, len(offsets)).astype(np.float64)[self._liked]

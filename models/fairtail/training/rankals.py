@@ -82,7 +82,7 @@ class Problem:
         def solve(start: int, stop: int) -> Doubles:
             systems = share[start:stop, None, None] * common + self.ridge * np.eye(width)
             _add_grams(links.indptr[start : stop + 1], links.indices, others, systems)
-            return np.linalg.solve(systems, targets[start:stop, :, None])[..., 0]
+            return np.asarray(np.linalg.solve(systems, targets[start:stop, :, None])[..., 0])
 
         return np.concatenate(in_blocks(solve, len(targets), _FLOATS_IN_A_BLOCK // width**2))
 

@@ -53,15 +53,14 @@ def train(
     progress("reading likes", 0.0)
     everything = Interactions.from_events(events, LikeRule.for_events(events, settings))
     everything = _only_liked_rows(everything, len(events))
-    rest, held_out = split_by_user(everything, HOLDOUT_SHARE, np.random.default_rng(settings.seed))
-    parts = (rest, held_out) if held_out.likes.nnz >= LEAST_HELD_OUT else (everything, None)
+    parts = _hold_out(everything, settings.seed)
     model, report = tune(
         *parts, settings, previous=previous, catalogue=catalogue, progress=progress
     )
     if report.validation:
-        del model, rest, held_out, parts
+        del model, parts
         model = refit(everything, report, progress)
-    liking = np.count_nonzero(everything.rule.strength(everything.rule.signals(events)))
+    liking = int(np.count_nonzero(everything.rule.strength(everything.rule.signals(events))))
     data = _summarise(everything, model, len(events), liking)
     return Trained(model, report.model_copy(update={"data": data}))
 
@@ -122,6 +121,11 @@ def refit(everything: Interactions, report: Report, progress: Progress = no_prog
     fit = _method(report.settings)(task)
     refit_progress("finishing", 0.0)
     return build_model(fit, everything, report.settings, report.gamma)
+
+
+def _hold_out(data: Interactions, seed: int) -> tuple[Interactions, Interactions | None]:
+    rest, held_out = split_by_user(data, HOLDOUT_SHARE, np.random.default_rng(seed))
+    return (rest, held_out) if held_out.likes.nnz >= LEAST_HELD_OUT else (data, None)
 
 
 def _method(settings: TrainSettings) -> Method:

@@ -45,11 +45,11 @@ async def metrics(request: Request, context: ContextDep) -> Response:
         stored += _bias_gauges(Bias.model_validate_json(await answer(request, WINDOW, {})))
     except Unavailable:
         stored = []
-    live = context.state.current
+    version = context.state.current.version if context.state.current else None
     scrape = _Scrape(
         [
             _gauge("database_up", "Whether this scrape reached the database.", bool(stored)),
-            _gauge("serving_version", "The model version that answers.", live and live.version),
+            _gauge("serving_version", "The model version that answers.", version),
             *stored,
             *await run_in_threadpool(context.requests.collect),
         ]

@@ -29,7 +29,8 @@ def train(
     from fairtail_service.jobs.training import assist
 
     requested = parse_assignments(assignments)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A shell's background job starts deaf to SIGINT.
+        signal.signal(stop, signal.default_int_handler)
     with ranks.joined():
         if ranks.rank() == 0:
             _train(requested, reset)

@@ -5,6 +5,7 @@ they are better and partly by luck.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class SimulatedShop:
         """A shopper looks less at each next slot, and clicks by taste alone, never popularity."""
         interest = self._interest[shopper % self.shoppers, [self._rows[item] for item in listed]]
         chance = _CLICKS_IF_KEEN * interest * _LOOKS_AT_NEXT ** np.arange(len(listed))
-        return [listed[slot] for slot in np.flatnonzero(self.rng.random(len(listed)) < chance)]
+        return list(compress(listed, self.rng.random(len(listed)) < chance))
 
     def _favourites(self, kinds: int) -> Doubles:
         """For each shopper, 1 for their favourite kind, and less for the others."""

@@ -88,7 +88,7 @@ def _popular_error(figures: Figures) -> float:
 
 def _counting_error(figures: Figures) -> float:
     """The relative error of a figure that rests on the holdout's hits."""
-    return (figures.precision * figures.k * figures.users) ** -0.5
+    return 1 / math.sqrt(figures.precision * figures.k * figures.users)
 
 
 def _is_real(difference: float, *errors: float) -> bool:

@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from math import nan
 from typing import Any
@@ -24,9 +25,10 @@ class Histories:
 
     def __init__(self, events: Events, item_keys: Mapping[str, int], rule: LikeRule) -> None:
         self.rule = rule
-        stored = Interactions.from_events(events, rule)
         keys = np.array([item_keys[item_id] for item_id in events.item_ids], np.int32)
-        self._pairs = stored.pairs._replace(item=keys[stored.pairs.item])
+        # In keys from the start, so that likes of one instant keep their order after a fresh event.
+        stored = Interactions.from_events(replace(events, item=keys[events.item]), rule)
+        self._pairs = stored.pairs
         # All users' histories end to end, so that one user's is three slices.
         self._joined = rule.history(self._pairs)
         users = np.array(events.user_ids, np.int64)

@@ -9,7 +9,7 @@ from fairtail_service.storage.bulk import Row
 from fairtail_service.storage.schema import metadata
 
 # With this affinity SQLite keeps whole numbers as integers, which are smaller and quicker to read.
-_Number = sa.Double().with_variant(sa.Numeric[float](asdecimal=False), "sqlite")
+_Number = sa.Double[float]().with_variant(sa.Numeric[float](asdecimal=False), "sqlite")
 
 events = sa.Table(
     "events",

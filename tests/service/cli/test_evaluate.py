@@ -10,7 +10,7 @@ from tests.support.service import run_cli
 def test_with_no_method_named_it_says_which_is_best_and_writes_its_files(tmp_path):
     events, out = tmp_path / "events.csv", tmp_path / "new" / "out"
     events.write_text("\n".join(f"{i};{u}" for u, i in [("who", "what"), *taste_groups(likes=14)]))
-    options = "--user who --item what --set preset=fast --k 5".split()
+    options = ["--user", "who", "--item", "what", "--set", "preset=fast", "--k", "5"]
     result = CliRunner().invoke(app, ["evaluate", str(events), "--out", str(out), *options])
 
     assert result.exit_code == 0, result.output

@@ -1,4 +1,4 @@
-"""Matrix factorisation and LightGCN with any debiasing: converge in mini-batches, then fine-tune."""
+"""MF and LightGCN with any debiasing: converge in mini-batches, then fine-tune."""
 
 from collections.abc import Callable
 from copy import deepcopy

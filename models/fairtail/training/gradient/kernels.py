@@ -61,7 +61,7 @@ def user_gradients(
     """Fill the rows of `out` from `first` to `last`."""
     address, width = items.ctypes.data, items.shape[1]
     out[first:last] = 0
-    start, stop = np.searchsorted(triples[0], first), np.searchsorted(triples[0], last)
+    start, stop = int(np.searchsorted(triples[0], first)), int(np.searchsorted(triples[0], last))
     for at in range(start, stop):
         for line in (1, 2):
             _fetch_row(address, width, triples[line, min(at + _LOOK_AHEAD, stop - 1)])

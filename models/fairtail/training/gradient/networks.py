@@ -26,7 +26,7 @@ class MatrixFactors(nn.Module):
 
 
 class LightGcn(MatrixFactors):
-    """He et al. 2020: the mean of the parameters and of three rounds of smoothing over the likes."""
+    """He et al. 2020: the mean of the parameters and three rounds of smoothing over the likes."""
 
     starts: Tensor
     neighbours: Tensor

@@ -9,6 +9,7 @@ from fairtail.errors import BadInput
 from fairtail.evaluation.methods import EVERY
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.settings import TrainSettings
+from fairtail.training.gradient.debias.ipl import Ipl
 from fairtail.training.run import train
 from tests.support.planted import events_of, group_of, taste_groups
 
@@ -55,12 +56,17 @@ def test_the_seed_decides_the_model(method):
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
-def test_training_stops_early_and_a_larger_budget_buys_a_stronger_regulariser():
+def test_training_stops_early():
+    assert trained("mf+ipl", epochs=None).report.tuned["epochs"] < 150
+
+
+def test_a_larger_budget_buys_a_stronger_regulariser(monkeypatch):
+    monkeypatch.setattr(Ipl, "strengths", lambda _: (100.0, 0.001))
     tight, loose = (
-        trained("mf+ipl", epochs=None, steps=40, accuracy_budget=budget).report.tuned
-        for budget in (0, 0.9)
+        trained("mf+ipl", steps=200, learning_rate=0.1, accuracy_budget=budget).report.tuned
+        for budget in (0.02, 0.99)
     )
-    assert tight["epochs"] < 150 and tight["lambda_f"] < loose["lambda_f"]
+    assert (tight["lambda_f"], loose["lambda_f"]) == (0.001, 100)
 
 
 def test_cuda_gives_the_cpus_model_or_a_clear_refusal():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 from scipy.special import expit
 from scipy.stats import pearsonr
-from scipy.sparse import csr_array
 
 from fairtail.training.gradient.debias import OBJECTIVES
 from fairtail.training.gradient.loop import Trainer, popularity_of

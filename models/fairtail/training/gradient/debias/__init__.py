@@ -1,4 +1,4 @@
-"""The debiasing methods. A new one is a subclass of `Bpr`, a line here and a name in the settings."""
+"""The debiasing methods. A new one is a subclass of `Bpr`, a line here and a setting's name."""
 
 from fairtail.settings import DebiasName
 from fairtail.training.gradient.debias import dpr, ipl, ipw, macr, po

@@ -38,7 +38,7 @@ class Dpr(Bpr):
 
 
 def _from_standard_normal(batch: Batch) -> Tensor:
-    """The KL divergence of each user's scores, from their exact mean and variance over all items."""
+    """The KL divergence of each user's scores, from their mean and variance over all items."""
     centre = batch.items.mean(dim=0)
     spread = (batch.items - centre).T @ (batch.items - centre) / len(batch.items)
     mean, variance = batch.users @ centre, (batch.users @ spread * batch.users).sum(dim=1)

@@ -19,4 +19,6 @@ class Po(Bpr):
         x, y = self.popularity[batch.pairs.item].double(), batch.liked_scores.double()
         sums = total(torch.stack([x.sum(), y.sum(), x @ x, y @ y, x @ y]))
         mean_x, mean_y, xx, yy, xy = sums / self.popularity.sum()
-        return (xy - mean_x * mean_y).square() / ((xx - mean_x**2) * (yy - mean_y**2) + 1e-9)
+        variances = (xx - mean_x.square()) * (yy - mean_y.square())
+        squared: Tensor = (xy - mean_x * mean_y).square() / (variances + 1e-9)
+        return squared
