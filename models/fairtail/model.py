@@ -51,7 +51,8 @@ class Model:
     item_ids: Sequence[str]
     embeddings: Embeddings
     neighbours: Neighbours
-    offsets: Floats  # Solved for the IPL criterion, and added to every score.
+    offsets: Floats  # Solved for the IPL criterion. A score gains its `offset_share` of them.
+    usual_likes: float
     session_map: Floats  # Turns the mean vector of a few liked items into a user vector.
     score_gap: float  # Between a typical user's 1st and 100th score: the unit of relevance.
     coverage_weights: Floats

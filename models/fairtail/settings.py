@@ -41,7 +41,7 @@ class TrainSettings(BaseModel):
         None, description="Exposure exponent, 0 to 2. Estimated once, then kept across retrains."
     )
     accuracy_budget: float = Field(
-        0.02, ge=0, lt=1, description="Share of validation NDCG that may be spent on lowering DI."
+        0.02, ge=0, lt=1, description="Share of validation NDCG to spend on lowering DI. 0 if fast."
     )
     retune: bool = Field(False, description="Search again for the settings that retrains reuse.")
 
@@ -68,6 +68,13 @@ class TrainSettings(BaseModel):
     def debiasing(self) -> DebiasName:
         """The method in force: the one asked for, or the model's default."""
         return self.debias or DEBIASING[self.model][0]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fast_spends_nothing(cls, values: Any) -> Any:
+        """Solving the offsets takes several times as long as all the rest of a fast run."""
+        is_fast = isinstance(values, Mapping) and values.get("preset") == "fast"
+        return {"accuracy_budget": 0.0, **values} if is_fast else values
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

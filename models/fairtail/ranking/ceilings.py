@@ -45,7 +45,13 @@ def _dot_ceilings(items: Items, vector: Floats, length: np.float32) -> Floats:
 
 @kernel
 def score_ceilings(
-    items: Items, mix: Mix, allowed: Flags, vector: Floats, dots: Floats, sums: Floats
+    items: Items,
+    mix: Mix,
+    allowed: Flags,
+    vector: Floats,
+    dots: Floats,
+    sums: Floats,
+    offset_share: np.float32,
 ) -> Floats:
     """The most that each item's final score can be; minus infinity where it is not allowed."""
     single, length = np.float32, np.float32(0)
@@ -55,12 +61,13 @@ def score_ceilings(
     ceilings = dots if len(dots) else _dot_ceilings(items, vector, length)
     share, alpha = single(mix.relevance_share), single(mix.alpha)
     gain, rounding = single(items.gain * np.log(2.0)), single(1e-5)
-    norm, bias, weights = items.norm, items.bias, mix.weights
+    norm, bias, offsets, weights = items.norm, items.bias, items.offsets, mix.weights
     for row in range(len(ceilings)):
         # A float's bits, read as a number, lie within 0.087 under its base-2 logarithm.
         lifted = np.float32(single(1) + single(100) * sums[row]).view(np.int32)
         log2 = single(lifted) * single(2.0**-23) - single(127 - 0.087)
-        score = ceilings[row] + rounding * length * norm[row] + bias[row] + gain * log2
+        score = ceilings[row] + rounding * length * norm[row] + gain * log2
+        score += bias[row] + offset_share * offsets[row]
         relevance, push = share * score, alpha * weights[row]
         ceiling = relevance + push + rounding * (abs(relevance) + abs(push))
         ceilings[row] = ceiling if allowed[row] else single(-np.inf)

@@ -17,9 +17,11 @@ class Items(NamedTuple):
     newer_vectors: Floats
     newer_vector_of: Rows
     planes: Floats
-    signatures: Words  # This, `norm` and `bias` cover the newer items too.
+    signatures: Words  # This and the next three cover the newer items too.
     norm: Floats
     bias: Floats
+    offsets: Floats
+    usual_likes: float
     starts: Counts  # From here on, the fields of `Neighbours`.
     target: Rows
     weight: Floats
@@ -45,7 +47,9 @@ def personal_items(model: Model, shelf: Shelf) -> Items:
             np.hstack([model.item_signatures, signatures_of(vectors)[:, vector_of]])
         ),
         np.concatenate([model.item_norms, np.linalg.norm(vectors, axis=1)[vector_of]]),
-        np.concatenate([model.embeddings.bias + model.offsets, bias[vector_of]]),
+        np.concatenate([model.embeddings.bias, bias[vector_of]]),
+        shelf.offsets,
+        model.usual_likes,
         *model.neighbours,
     )
 
@@ -54,5 +58,5 @@ def popular_items(shelf: Shelf) -> Items:
     """The fallback is a model too: one of no width, with log popularity as its bias."""
     bias = np.log1p(shelf.popularity).astype(np.float32)
     vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
-    signatures, norms = signatures_of(vectors), np.zeros_like(bias)
-    return Items(vectors, vectors, none.target, planes_for(0), signatures, norms, bias, *none)
+    planes, signatures, zeros = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
+    return Items(vectors, vectors, none.target, planes, signatures, zeros, bias, zeros, 1.0, *none)

@@ -12,6 +12,15 @@ _STRETCH = 64
 
 
 @kernel
+def offset_share(likes: int, usual_likes: float) -> np.float32:
+    """How much of each item's offset goes into the scores of a user with this many likes.
+
+    A keen user has many good items, so to give up one for a fairer one costs them little.
+    """
+    return np.float32(np.sqrt(min(likes, RECENT_LIKES) / usual_likes))
+
+
+@kernel
 def neighbour_sums(items: Items, liked: Rows, strength: Floats) -> Floats:
     """Over the recent likes, each by its strength against the others, over sqrt(1 + likes)."""
     sums = np.zeros(len(items.bias), np.float32)
@@ -98,11 +107,12 @@ def top_items(
     overwritten.
     """
     sums = neighbour_sums(items, liked, strength)
-    ceilings = score_ceilings(items, mix, allowed, vector, dots, sums)
+    share = offset_share(len(liked), items.usual_likes)
+    ceilings = score_ceilings(items, mix, allowed, vector, dots, sums, share)
     for row in blocked:
         ceilings[row] = -np.inf
     vectors, newer_vectors, newer_vector_of = items[:3]
-    bias, weights = items.bias, mix.weights
+    bias, offsets, weights = items.bias, items.offsets, mix.weights
     heap = np.full((k, 3), -np.inf)
 
     def score_in_full(row: np.uint64) -> None:
@@ -114,7 +124,7 @@ def top_items(
             shared = newer_vector_of[np.int64(row) - len(vectors)]
             for axis in range(len(vector)):
                 dot += vector[axis] * newer_vectors[shared, axis]
-        score = np.float64(dot) + bias[row]
+        score = np.float64(dot) + bias[row] + share * offsets[row]
         if sums[row]:
             score += items.gain * np.log(np.float32(1 + 100 * sums[row]))
         mixed = mix.relevance_share * score + mix.alpha * weights[row]

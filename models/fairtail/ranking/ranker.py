@@ -135,7 +135,10 @@ class Ranker:
         if query.weights not in self.weights:
             known = ", ".join(self.weights)
             raise BadInput(f"There are no weights named {query.weights!r}. Use one of: {known}.")
-        return self.weights[query.weights][query.scale]
+        weights = self.weights[query.weights][query.scale]
+        if query.weights == "coverage" and query.alpha > 0.5:
+            return weights * np.float32(item_weights.coverage_easing(query.alpha))
+        return weights
 
     def vectors_of(self, rows: Rows) -> Floats:
         items = self.items

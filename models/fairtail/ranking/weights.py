@@ -40,6 +40,11 @@ def coverage_weights(solved: Floats, neutral: Flags) -> Weights:
     return {"raw": weights, "rank": weights}
 
 
+def coverage_easing(alpha: float) -> float:
+    """A factor on the solved weights. Past alpha = 0.5 they would soon swamp every list."""
+    return float(max(((1 - alpha) / alpha) ** 0.7, 0.05)) if alpha > 0.5 else 1.0
+
+
 def given_weights(values: Doubles, popularity: Counts) -> Weights:
     """Prices, margins or an upload. An item with NaN is neutral: on the raw scale, the median."""
     raw = values.copy()

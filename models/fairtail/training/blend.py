@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fairtail.model import Embeddings, Neighbours
+from fairtail.ranking.kernels import offset_share
 from fairtail.training.als import fit_als, rule_of_thumb
 from fairtail.training.candidates import find_candidates
 from fairtail.training.gains import Gains, fit_gains
@@ -17,16 +19,15 @@ from fairtail.training.task import Fit, Task
 class Preset(NamedTuple):
     widths: tuple[int, int]  # For dense data, and for sparse.
     sweeps: int
-    steps: int
+    fine_tunes: bool
     neighbours: int
     searches_ridge: bool
     gain_users: int
-    depth: int
 
 
 PRESETS = {
-    "default": Preset((128, 256), 4, 40, 100, True, 6000, 300),
-    "fast": Preset((48, 32), 3, 0, 50, False, 1500, 100),
+    "default": Preset((128, 256), 4, True, 100, True, 6000),
+    "fast": Preset((48, 32), 3, False, 50, False, 1500),
 }
 _SPARSE_DENSITY = 0.003
 _MOST_PARAMETERS = 100_000_000
@@ -40,7 +41,7 @@ def fit(task: Task) -> Fit:
     budget = task.settings.accuracy_budget if task.settings.debiasing == "ipl" else 0.0
     # With no validation, and none before it, there is no telling what offsets would cost.
     if budget and (task.validation or task.tuned.get("offset_strength")):
-        return _with_offsets(task, preset, blended, budget)
+        return _with_offsets(task, blended, budget)
     return blended
 
 
@@ -51,13 +52,17 @@ def _is_sparse(task: Task) -> bool:
 
 def _embed(task: Task, preset: Preset) -> Embeddings:
     """ALS gets close cheaply. BPR with the IPL regulariser goes on from there."""
-    settings, likes, sparse = task.settings, task.train.likes, _is_sparse(task)
+    settings, likes = task.settings, task.train.likes
     width = int(task.tuned.get("dimensions", settings.dimensions or _width(task, preset)))
     task.progress("embeddings", 0.0)
     sweeps = settings.epochs or preset.sweeps
     start = fit_als(likes, width, *rule_of_thumb(likes), sweeps, settings.seed)
-    steps = PRESETS["default"].steps if settings.lambda_f is not None else preset.steps
-    if not (steps := steps if settings.steps is None else settings.steps):
+    steps, learning_rate = _schedule(likes)
+    if settings.steps is not None:
+        steps = settings.steps
+    elif not preset.fine_tunes and settings.lambda_f is None:
+        steps = 0
+    if not steps:
         return start
 
     from fairtail.training.gradient.fine_tune import fine_tune
@@ -68,13 +73,18 @@ def _embed(task: Task, preset: Preset) -> Embeddings:
         gamma=task.gamma,
         lambda_f=settings.lambda_f if settings.debiasing == "ipl" else 0.0,
         l2=0.02 if settings.l2 is None else settings.l2,
-        # On sparse data, random negatives are too easy, and long steps undo what ALS found.
-        learning_rate=settings.learning_rate or (0.002 if sparse else 0.012),
+        learning_rate=settings.learning_rate or learning_rate,
         steps=steps,
         seed=settings.seed,
         device=settings.device,
         progress=lambda _, done: task.progress("embeddings", done),
     )
+
+
+def _schedule(likes: csr_array) -> tuple[int, float]:
+    """Steps and their rate. With few likes for each vector, a long run undoes what ALS found."""
+    richness = np.interp(np.log(likes.nnz / sum(likes.shape)), np.log([10, 40]), [0, 1])
+    return round(40 * 5**richness), float(0.002 * 15**richness)
 
 
 def _width(task: Task, preset: Preset) -> int:
@@ -108,10 +118,14 @@ def _blend(task: Task, preset: Preset, embeddings: Embeddings) -> Fit:
     return gains.blend(embeddings, neighbours, train)._replace(tuned=scalars)
 
 
-def _with_offsets(task: Task, preset: Preset, blended: Fit, budget: float) -> Fit:
+def _with_offsets(task: Task, blended: Fit, budget: float) -> Fit:
     task.progress("offsets", 0.0)
     train, validation = task.train, task.validation
-    candidates = find_candidates(sketch_ranker(blended, train), train, preset.depth)
+    ranker = sketch_ranker(blended, train)
+    candidates = find_candidates(ranker, train, task.settings.preset)
+    likes = np.diff(train.likes.indptr)[candidates.users]
+    shares = [offset_share(count, ranker.model.usual_likes) for count in likes.tolist()]
+    candidates = candidates._replace(shares=np.array(shares, np.float32))
     reach = candidate_reach(candidates, validation) if validation else task.tuned["reach"]
     solver = OffsetSolver(candidates, train, task.gamma, reach)
     task.progress("offsets", 0.5)
@@ -120,4 +134,5 @@ def _with_offsets(task: Task, preset: Preset, blended: Fit, budget: float) -> Fi
     else:
         strength = task.tuned["offset_strength"]
     tuned = {**blended.tuned, "reach": reach, "offset_strength": strength}
-    return blended._replace(tuned=tuned, offsets=solver.solve(strength), candidates=candidates)
+    offsets = solver.solve(strength)
+    return blended._replace(tuned=tuned, offsets=offsets, candidates=candidates.pushed(offsets))

@@ -26,14 +26,13 @@ _SESSION_EXAMPLES = 30_000
 def build_model(fit: Fit, train: Interactions, settings: TrainSettings, gamma: float) -> Model:
     ranker = sketch_ranker(fit, train)
     sketch, gap = ranker.model, _score_gap(ranker, train)
-    candidates = fit.candidates or find_candidates(ranker, train, GAP_DEPTH)
-    offsets = sketch.offsets if fit.candidates else np.zeros_like(sketch.offsets)
+    candidates = fit.candidates or find_candidates(ranker, train, settings.preset)
     segments = segment_items(train.popularity, settings.head_share, settings.min_likes)
     model = replace(
         sketch,
         session_map=_session_map(sketch.embeddings, train, settings.seed),
         score_gap=gap,
-        coverage_weights=solve_coverage(candidates, offsets, gap, segments == TAIL),
+        coverage_weights=solve_coverage(candidates, gap, segments == TAIL),
         segments=segments,
         stale=_stale_items(train, settings),
         gamma=gamma,

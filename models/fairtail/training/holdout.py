@@ -11,6 +11,8 @@ from fairtail.training.sketch import sketch_ranker
 from fairtail.training.task import Fit
 
 VALIDATION_K = 20
+_USUAL_ITEMS = 50_000
+_LEAST_SAMPLE = 1000
 
 
 def split_by_user(
@@ -27,9 +29,12 @@ def split_by_user(
 
 
 def users_with_likes(interactions: Interactions, most: int | None = None) -> Rows:
-    """All of them, or a fixed sample of `most`."""
+    """All of them, or a fixed sample of `most`: fewer if a huge catalogue makes lists dear."""
     users = np.flatnonzero(np.diff(interactions.likes.indptr)).astype(np.int32)
-    if most is None or len(users) <= most:
+    if most is None:
+        return users
+    most = min(most, max(most * _USUAL_ITEMS // interactions.shape[1], _LEAST_SAMPLE))
+    if len(users) <= most:
         return users
     return np.sort(np.random.default_rng(0).choice(users, most, replace=False))
 

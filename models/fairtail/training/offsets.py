@@ -67,18 +67,22 @@ class OffsetSolver:
     def strength_within(
         self, budget: float, validation: Interactions, guess: float | None
     ) -> float:
-        """The strength with the lowest validation DI, among those that keep NDCG in budget."""
+        """The strength with the lowest validation DI, among those that keep NDCG in budget.
+
+        The cost must fit with a standard error to spare, or on small data the search would find
+        the strength at which luck hides it.
+        """
         truth = validation.likes[self._candidates.users]
         judged = np.flatnonzero(np.diff(truth.indptr))
         if not len(judged):
             return 0.0
         truth = truth[judged]
 
-        def measure(strength: float) -> tuple[float, float]:
+        def measure(strength: float) -> tuple[Doubles, float]:
             lists = self._candidates.lists(self.solve(strength), VALIDATION_K)[judged]
             outcome = Outcome(lists, truth, VALIDATION_K)
             di = deviation_of_interactions(outcome.hits, outcome.likes_per_item, self._gamma)
-            return outcome.ndcg(), np.inf if di is None else di
+            return outcome.ndcg_by_user(), np.inf if di is None else di
 
         base_ndcg, base_di = measure(0.0)
         affordable = {0.0: base_di}
@@ -87,7 +91,8 @@ class OffsetSolver:
         # Stride away from the guess until the budget's edge is bracketed, then bisect.
         while high > low * _PRECISION * 1.001:
             ndcg, di = measure(strength)
-            if ndcg >= (1 - budget) * base_ndcg:
+            costs = base_ndcg - ndcg
+            if costs.mean() + costs.std() / math.sqrt(len(costs)) <= budget * base_ndcg.mean():
                 affordable[strength], low = di, strength
                 strength = min(low * stride, math.sqrt(low * high))
             else:

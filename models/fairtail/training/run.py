@@ -93,9 +93,10 @@ def tune(
         figures = measure_figures(Ranker(model), train, validation)
         if curves:
             progress("measuring", 0.2)
-            curve_users = len(users_with_likes(validation, _CURVE_USERS[settings.preset]))
+            most_users = _CURVE_USERS[settings.preset]
+            curve_users = len(users_with_likes(validation, most_users))
             known = {i: catalogue[i] for i in model.item_ids if i in catalogue} if catalogue else {}
-            points = measure_curves(Ranker(model, known), train, validation, curve_users)
+            points = measure_curves(Ranker(model, known), train, validation, most_users)
     report = Report(
         settings=settings,
         data=_summarise(train, model, len(train.liked), train.likes.nnz),

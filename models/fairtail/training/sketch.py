@@ -4,6 +4,7 @@ import numpy as np
 
 from fairtail.data.interactions import Interactions
 from fairtail.model import Embeddings, Model, Neighbours
+from fairtail.ranking.kernels import RECENT_LIKES
 from fairtail.ranking.ranker import Ranker
 from fairtail.training.task import Fit
 
@@ -19,6 +20,7 @@ def sketch_model(fit: Fit, train: Interactions) -> Model:
         embeddings=embeddings,
         neighbours=fit.neighbours or Neighbours.none(items),
         offsets=zeros if fit.offsets is None else fit.offsets,
+        usual_likes=_usual_likes(train),
         session_map=np.eye(width, dtype=np.float32),
         score_gap=1.0,
         coverage_weights=zeros,
@@ -29,6 +31,12 @@ def sketch_model(fit: Fit, train: Interactions) -> Model:
         min_likes=2,
         rule=train.rule,
     )
+
+
+def _usual_likes(train: Interactions) -> float:
+    """A mean in which keen users, who make most of the hits, count for more."""
+    likes = np.diff(train.likes.indptr)
+    return float(np.average(likes.clip(max=RECENT_LIKES) ** 0.5, weights=likes**0.5) ** 2)
 
 
 def sketch_ranker(fit: Fit, train: Interactions) -> Ranker:

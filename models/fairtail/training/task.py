@@ -41,7 +41,7 @@ class Fit(NamedTuple):
     tuned: Scalars  # All that is needed to repeat this fit on more data, such as the epoch count.
     neighbours: Neighbours | None = None
     offsets: Floats | None = None
-    candidates: "Candidates | None" = None  # Before the offsets, if the method found them anyway.
+    candidates: "Candidates | None" = None  # If the method found them anyway.
 
 
 Method = Callable[[Task], Fit]

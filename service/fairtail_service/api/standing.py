@@ -18,9 +18,12 @@ class Standing(BaseModel):
     model_version: int | None = None
     popularity: int | None = Field(None, description="Users who liked it, at the last training.")
     segment: str | None = None
-    offset: float | None = Field(None, description="Added to its score for the IPL criterion.")
-    weight: float | None = Field(None, description="Under the default weights, from 0 to 1.")
-    weights: dict[str, float] = Field({}, description="Under each of the weights, from 0 to 1.")
+    offset: float | None = Field(
+        None,
+        description="Added to a usual user's score for it, for IPL.",
+    )
+    weight: float | None = Field(None, description="Under the default weights, as ranked.")
+    weights: dict[str, float] = Field({}, description="Under each of the weights.")
     window: str | None = Field(None, description="How far back the next figures go.")
     impressions: int | None = None
     interactions: int | None = None

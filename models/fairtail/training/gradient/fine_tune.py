@@ -31,7 +31,7 @@ def fine_tune(
     objective = Ipl(popularity_of(likes, choose_device(device)), gamma, start.items.shape[1])
     trainer = Trainer(likes, MatrixFactors(start.users, start.items, likes), objective, l2, seed)
     rescale(trainer)
-    strength = objective.strengths()[1] if lambda_f is None else lambda_f
+    strength = objective.usual_strength() if lambda_f is None else lambda_f
     for done in trainer.run(decaying(learning_rate, steps), strength=strength):
         progress("fine-tuning with IPL", done / steps)
     return trainer.export()

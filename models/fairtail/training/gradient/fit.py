@@ -34,7 +34,7 @@ _DIMENSIONS = 64
 _START_SIZE = 0.03
 _ROUNDS = {"default": (40, 80, 160, 320, 640), "fast": (20,)}  # In epochs.
 _UNTUNED_EPOCHS = {"default": 80, "fast": 20}
-_STEPS = {"default": 100, "fast": 20}
+_STEPS = {"default": 200, "fast": 20}
 _LEAST_GAIN = 0.01
 
 
@@ -111,7 +111,7 @@ class _Run:
         if settings.lambda_f is not None:
             strengths = [settings.lambda_f]
         elif not self.validator or settings.preset == "fast":
-            strengths = [self.task.tuned.get("lambda_f", strengths[len(strengths) // 2])]
+            strengths = [self.task.tuned.get("lambda_f", self.trainer.objective.usual_strength())]
         *stronger, weakest = strengths
         if stronger:
             self.trainer.load_state_dict(converged.state, strict=False)
@@ -131,7 +131,7 @@ class _Run:
         trainer.load_state_dict(converged.state, strict=False)
         usual = _STEPS[settings.preset] if trainer.objective.fine_tunes else 0
         steps = usual if settings.steps is None else settings.steps
-        for done in trainer.run(decaying(self.rate / 2, steps), strength=strength):
+        for done in trainer.run(decaying(self.rate / 6, steps), strength=strength):
             self.task.progress(f"full-batch steps, lambda_f {strength:.2g}", done / steps)
         return trainer.export(strength)
 

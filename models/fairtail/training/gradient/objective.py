@@ -33,8 +33,12 @@ class Bpr(nn.Module):
         self.popularity, self.gamma = popularity, gamma
 
     def strengths(self) -> Sequence[float]:
-        """The values of `lambda_f` to try, strongest first. With no search, the middle one."""
+        """The values of `lambda_f` to try, strongest first."""
         return (0.0,)
+
+    def usual_strength(self) -> float:
+        """For when there is no search: the weakest but one."""
+        return self.strengths()[-2:][0]
 
     def reweigh(self, pairs: Pairs) -> Pairs:
         return pairs

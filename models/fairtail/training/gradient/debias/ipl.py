@@ -14,7 +14,7 @@ class Ipl(Bpr):
     def strengths(self) -> Sequence[float]:
         """Eq. 5 grows with the rates themselves, so measure lambda_f in their largest mean."""
         mean_rate = float((self.popularity[self.popularity > 0] ** (self.gamma - 1)).mean())
-        return [share / mean_rate for share in (0.08, 0.04, 0.02)]
+        return [share / mean_rate for share in (0.32, 0.16, 0.08, 0.04, 0.02)]
 
     def penalty(self, batch: Batch) -> Tensor:
         """Eq. 5, over every training pair."""

@@ -1,0 +1,64 @@
+"""What users would pick instead, at the settings that suit it best."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_array, csr_matrix
+from threadpoolctl import threadpool_limits
+
+from fairtail.compute import cpu_count
+from fairtail.data.interactions import Interactions
+from fairtail.model import Embeddings
+from fairtail.training.holdout import Validator
+
+
+class AlsSettings(NamedTuple):
+    factors: int = 64
+    regularization: float = 30.0
+    alpha: float = 8.0
+    iterations: int = 8
+
+
+def as_matrix(likes: csr_array) -> csr_matrix:
+    parts = likes.data, likes.indices.astype(np.int32), likes.indptr.astype(np.int32)
+    return csr_matrix(parts, likes.shape)
+
+
+def fit_implicit(likes: csr_array, settings: AlsSettings, seed: int = 0) -> AlternatingLeastSquares:
+    with threadpool_limits(1, "blas"):  # As implicit asks.
+        als = AlternatingLeastSquares(
+            **settings._asdict(), num_threads=cpu_count(), random_state=seed
+        )
+        als.fit(as_matrix(likes), show_progress=False)
+    return als
+
+
+def embeddings_of(als: AlternatingLeastSquares) -> Embeddings:
+    bias = np.zeros(len(als.item_factors), np.float32)
+    return Embeddings(als.user_factors, als.item_factors, bias)
+
+
+def tune_implicit(train: Interactions, validation: Interactions) -> AlsSettings:
+    """Climb validation NDCG, doubling or halving one or both of the penalties, or the width."""
+    validator = Validator(train, validation, users=10_000)
+    ndcg: Callable[[AlsSettings], float] = cache(
+        lambda settings: validator.ndcg(embeddings_of(fit_implicit(train.likes, settings)))
+    )
+    best = AlsSettings()
+    while (better := max([best, *_around(best)], key=ndcg)) != best:
+        best = better
+    return best
+
+
+def _around(settings: AlsSettings) -> list[AlsSettings]:
+    factors, regularization, alpha, iterations = settings
+    moves = [(2, 1, 1), (1, 2, 1), (1, 1, 2), (1, 2, 2)]
+    moves += [tuple(1 / factor for factor in move) for move in moves]
+    return [
+        AlsSettings(int(factors * f), regularization * r, alpha * a, iterations)
+        for f, r, a in moves
+        if 8 <= factors * f <= 256
+    ]
