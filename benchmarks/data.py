@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fairtail.data.events import Events
+from fairtail.data.interactions import Interactions
+from fairtail.data.likes import LikeRule
+from fairtail.evaluation.protocols import Split, pool, split_events
 from fairtail.files import read_events
+from fairtail.settings import TrainSettings
 
 RESULTS = Path(__file__).parent / "results"
 FILES = {
@@ -47,9 +52,19 @@ def files_of(name: str) -> list[Path]:
     return [Path(folder).resolve() / file for file in FILES[name]]
 
 
+@cache
 def events_of(name: str) -> list[Events]:
     columns = _STEAM_COLUMNS if name == "steam" else {}
     return [read_events(path, **columns) for path in files_of(name)]
+
+
+def split_of(name: str, protocol: str = "ipl", seed: int = 0) -> Split:
+    return split_events(protocol, events_of(name), TrainSettings(seed=seed))
+
+
+def interactions_of(name: str) -> Interactions:
+    events = pool(events_of(name))
+    return Interactions.from_events(events, LikeRule.for_events(events, TrainSettings()))
 
 
 def print_row(*cells: object) -> None:

@@ -5,6 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from cornac.data import Dataset
+from cornac.models import BPR
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
@@ -20,6 +22,24 @@ class AlsSettings(NamedTuple):
     regularization: float = 30.0
     alpha: float = 8.0
     iterations: int = 8
+
+
+# By `tune_implicit`, with the sweeps cut to where validation recall stops rising.
+BEST_ALS = {
+    "ml-1m": AlsSettings(128, 78, 7.5, 8),
+    "gowalla": AlsSettings(256, 80, 60, 5),
+    "1m-items": AlsSettings(64, 80, 60, 5),  # Not tuned: as wide as our own model there.
+}
+
+
+def fit_cornac(likes: csr_array) -> Embeddings:
+    """Its BPR, at the settings that suit MovieLens-1M."""
+    users, items = likes.nonzero()
+    maps = ({row: row for row in range(count)} for count in likes.shape)
+    data = Dataset(*likes.shape, *maps, (users, items, np.ones(len(users))))
+    bpr = BPR(k=64, max_iter=600, learning_rate=0.005, lambda_reg=0.01, num_threads=cpu_count())
+    bpr.fit(data)
+    return Embeddings(bpr.u_factors, bpr.i_factors, bpr.i_biases)
 
 
 def as_matrix(likes: csr_array) -> csr_matrix:

@@ -100,15 +100,21 @@ def serving(command: Sequence[str], home: Path, *, pinned: bool = True) -> Itera
 
 
 def load(
-    url: str, requests: Sequence[tuple[str, object]], seconds: int = 5, connections: int = 16
+    url: str,
+    requests: Sequence[tuple[str, object]],
+    seconds: int = 5,
+    connections: int = 16,
+    rate: float = 0,
 ) -> Load:
-    """wrk sends the paths in turn, and posts those that have a body."""
+    """wrk sends the paths in turn, and posts those that have a body. With no `rate`, flat out."""
     with TemporaryDirectory() as folder:
         listing = Path(folder, "requests")
         lines = (f"{path} {json.dumps(body) if body else ''}\n" for path, body in requests)
         listing.write_text("".join(lines))
         wrk = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30", f"-s{_SCRIPT}"]
-        output = subprocess.check_output([*_on(CLIENT_CPU), *wrk, url, "--", listing], text=True)
+        pause_ms = str(1000 * connections / rate if rate else 0)
+        command = [*_on(CLIENT_CPU), *wrk, url, "--", listing, pause_ms]
+        output = subprocess.check_output(command, text=True)
     per_second, p99_ms, failed = map(float, output.splitlines()[-1].split())
     if failed:
         sys.exit(f"{failed:.0f} requests like {requests[0][0]} failed.")

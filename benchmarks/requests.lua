@@ -1,13 +1,20 @@
 -- For wrk. Each line of the given file is a path, a space and, for a POST, a JSON body.
-local requests, sent = {}, 0
+-- The second argument is the mean pause between two requests of a connection, in milliseconds.
+local requests, sent, pause = {}, 0, 0
 
 function init(arguments)
+  pause = tonumber(arguments[2])
+  if pause == 0 then delay = nil end
   for line in io.lines(arguments[1]) do
     local path, body = line:match("(%S+) (.*)")
     local json = { ["Content-Type"] = "application/json" }
     requests[#requests + 1] = body == "" and wrk.format("GET", path)
       or wrk.format("POST", path, json, body)
   end
+end
+
+function delay()
+  return 2 * pause * math.random()
 end
 
 function request()

@@ -59,7 +59,7 @@ def split_events(protocol: str, files: Sequence[Events], settings: TrainSettings
 
 def _ipl(files: Sequence[Events], settings: TrainSettings, rng: np.random.Generator) -> Split:
     """Liu et al.: an iterated 10-core of the likes; each item's users go 70/10/20."""
-    events = _pool(files)
+    events = pool(files)
     rule = LikeRule.for_events(events, settings)
     if settings.min_rating is None and np.nan_to_num(events.rating).max(initial=0) == 5:
         rule = replace(rule, min_rating=float(events.rating[events.rating > 3].min()))
@@ -76,7 +76,7 @@ def _ipl(files: Sequence[Events], settings: TrainSettings, rng: np.random.Genera
 
 def _long_tail(files: Sequence[Events], settings: TrainSettings, rng: np.random.Generator) -> Split:
     """Abdollahpouri et al.: every rating is a like; one pass of a 30-core; a random 80/20."""
-    events = _pool(files)
+    events = pool(files)
     rule = replace(LikeRule.for_events(events, settings), min_rating=settings.min_rating)
     likes = _likes(events, rule)
     likes = _core_or_refusal(likes.select(_well_connected(likes, LONG_TAIL_CORE)), LONG_TAIL_CORE)
@@ -86,7 +86,7 @@ def _long_tail(files: Sequence[Events], settings: TrainSettings, rng: np.random.
 
 def _temporal(files: Sequence[Events], settings: TrainSettings, rng: np.random.Generator) -> Split:
     """Cut all events at 70% and 80% by time. Events with no time count as the oldest."""
-    events = _pool(files)
+    events = pool(files)
     first_cut, second_cut = np.quantile(events.time, [0.7, 0.8], method="lower")
     if first_cut == NO_TIME:
         raise BadInput("Protocol temporal needs event times. Name their column, or use ipl.")
@@ -102,7 +102,7 @@ def _temporal(files: Sequence[Events], settings: TrainSettings, rng: np.random.G
 def _given(files: Sequence[Events], settings: TrainSettings, rng: np.random.Generator) -> Split:
     if len(files) != 2:
         raise BadInput("Protocol given takes two files: the training events, then the test events.")
-    events, rule = _pool(files), LikeRule.for_events(files[0], settings)
+    events, rule = pool(files), LikeRule.for_events(files[0], settings)
     first = np.arange(len(events)) < len(files[0])
     known, test = (Interactions.from_events(events.select(part), rule) for part in (first, ~first))
     return Split(*_hold_out(known, rng), _unseen(test, known), k=20, refit=True)
@@ -116,7 +116,7 @@ PROTOCOLS: dict[str, Callable[[Sequence[Events], TrainSettings, np.random.Genera
 }
 
 
-def _pool(files: Sequence[Events]) -> Events:
+def pool(files: Sequence[Events]) -> Events:
     """The events of all files, in order, under shared rows."""
     if not sum(map(len, files)):
         raise TooLittleData("There are no events to evaluate on.")

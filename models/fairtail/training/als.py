@@ -12,11 +12,14 @@ _SOLVER_STEPS = 2
 
 
 def rule_of_thumb(likes: csr_array) -> tuple[float, float]:
-    """`l2` and `confidence` to start from: the sparser the data, the more a like must count."""
+    """`l2` and `confidence` to start from: the sparser the data, the more a like must count.
+
+    The numbers are fitted to validation results on six public data sets.
+    """
     density = likes.nnz / (likes.shape[0] * likes.shape[1])
-    confidence = float(np.clip(0.5 * density**-0.65, 1, 200))
+    confidence = float(np.clip(2 * density**-0.48, 1, 200))
     per_row = likes.nnz / np.sqrt(likes.shape[0] * likes.shape[1])
-    return float(2.4 * np.sqrt(confidence * per_row)), confidence
+    return float(2.2 * confidence**0.45 * per_row**0.62), confidence
 
 
 def fit_als(

@@ -27,7 +27,7 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "default": Preset((128, 256), 4, True, 100, True, 6000),
-    "fast": Preset((48, 32), 3, False, 50, False, 1500),
+    "fast": Preset((96, 96), 3, False, 50, False, 1500),
 }
 _SPARSE_DENSITY = 0.003
 _MOST_PARAMETERS = 100_000_000
