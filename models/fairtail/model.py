@@ -54,6 +54,7 @@ class Model:
     offsets: Floats  # Solved for the IPL criterion. A score gains its `offset_share` of them.
     usual_likes: float
     session_map: Floats  # Turns the mean vector of a few liked items into a user vector.
+    popular_taste: Floats  # A user vector whose scores follow log popularity.
     score_gap: float  # Between a typical user's 1st and 100th score: the unit of relevance.
     coverage_weights: Floats
     popularity: Counts
@@ -89,7 +90,9 @@ class Model:
     def require_finite(self) -> None:
         self.embeddings.require_finite()
         gains = self.neighbours.gain, self.score_gap
-        _require_finite(self.neighbours.weight, self.offsets, self.session_map, gains)
+        _require_finite(
+            self.neighbours.weight, self.offsets, self.session_map, self.popular_taste, gains
+        )
 
 
 def _require_finite(*parts: ArrayLike) -> None:

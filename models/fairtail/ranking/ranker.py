@@ -1,7 +1,7 @@
 """The one ranker. HTTP, batches, evaluation and previews all get their lists here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ class Query:
     exclude: Sequence[str] = ()
     candidates: Sequence[str] | None = None
     include_seen: bool = False
+    similar: bool = False  # The history is an item to match, and not a person to guess at.
 
     def __post_init__(self) -> None:
         if self.k < 1 or self.offset < 0:
@@ -93,13 +94,8 @@ class Ranker:
 
     def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
         """`user_row` is the model's, or None for someone it was not trained on."""
-        taste = self._taste(user_row, history)
+        taste = self._taste(user_row, history, query)
         return self._rank(taste, _NOTHING, history, query, self._allowed(query))
-
-    def similar(self, item_row: int, query: Query) -> Ranking:
-        """What goes with one item. The item itself is never in the list."""
-        history = History.of_items(np.array([item_row], np.int32))
-        return self.rank(None, history, replace(query, include_seen=False))
 
     def rank_users(
         self, user_rows: Sequence[int | None], histories: Sequence[History], query: Query
@@ -115,7 +111,7 @@ class Ranker:
 
         def fill(start: int, stop: int) -> None:
             lines = range(start, stop)
-            tastes = [self._taste(user_rows[line], histories[line]) for line in lines]
+            tastes = [self._taste(user_rows[line], histories[line], query) for line in lines]
             dots = iter(self._dots([t for t in tastes if t is not None]) if multiply else ())
             for line, taste in zip(lines, tastes, strict=True):
                 known = _NOTHING if taste is None else next(dots, _NOTHING)
@@ -165,13 +161,15 @@ class Ranker:
             allowed[self.shelf.rows_of(query.exclude)] = False
         return allowed
 
-    def _taste(self, user_row: int | None, history: History) -> Floats | None:
+    def _taste(self, user_row: int | None, history: History, query: Query) -> Floats | None:
         """The user's vector, one made from their likes, or None if we know nothing of them."""
         if user_row is not None:
             taste: Floats = self.model.embeddings.users[user_row]
         elif len(history.liked):
             liked, strength = history.liked[-RECENT_LIKES:], history.strength[-RECENT_LIKES:]
             taste = strength / strength.sum() @ self.vectors_of(liked) @ self.model.session_map
+            if not query.similar:  # The less we know of someone, the likelier that they are usual.
+                taste += self.model.popular_taste / np.float32(np.sqrt(len(liked)))
         else:
             return None
         return taste

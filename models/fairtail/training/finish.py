@@ -21,6 +21,9 @@ from fairtail.training.task import Fit
 _GAP_USERS = 1000
 _SESSION_LIKES = 5
 _SESSION_EXAMPLES = 30_000
+# Both chosen on users held out of five public data sets.
+_SESSION_STRETCH = 2.0  # A regression on so few likes shrinks the vector, and mutes it.
+_POPULAR_PULL = 0.4
 
 
 def build_model(fit: Fit, train: Interactions, settings: TrainSettings, gamma: float) -> Model:
@@ -31,6 +34,7 @@ def build_model(fit: Fit, train: Interactions, settings: TrainSettings, gamma: f
     model = replace(
         sketch,
         session_map=_session_map(sketch.embeddings, train, settings.seed),
+        popular_taste=_popular_taste(sketch.embeddings, train, gap),
         score_gap=gap,
         coverage_weights=solve_coverage(candidates, gap, segments == TAIL),
         segments=segments,
@@ -68,8 +72,18 @@ def _session_map(embeddings: Embeddings, train: Interactions, seed: int) -> Floa
     shares = np.full(picks.size, 1 / _SESSION_LIKES, np.float32)
     bounds = np.arange(0, picks.size + 1, _SESSION_LIKES)
     sessions = csr_array((shares, picks.ravel(), bounds), (len(users), train.shape[1]))
-    means = sessions @ embeddings.items
-    gram = (means.T @ means).astype(np.float64)
+    return _SESSION_STRETCH * _regress(sessions @ embeddings.items, embeddings.users[users])
+
+
+def _popular_taste(embeddings: Embeddings, train: Interactions, gap: float) -> Floats:
+    """In proportion to the gap, since each method has its own scale of scores."""
+    step = len(embeddings.items) // _SESSION_EXAMPLES + 1
+    vectors, levels = embeddings.items[::step], np.log1p(train.popularity[::step], dtype=np.float32)
+    return _POPULAR_PULL * gap * _regress(vectors - vectors.mean(axis=0), levels - levels.mean())
+
+
+def _regress(inputs: Floats, targets: Floats) -> Floats:
+    gram = (inputs.T @ inputs).astype(np.float64)
     ridge = 0.01 * np.trace(gram) / max(len(gram), 1) + 1e-12
-    solved = np.linalg.solve(gram + ridge * np.eye(len(gram)), means.T @ embeddings.users[users])
+    solved = np.linalg.solve(gram + ridge * np.eye(len(gram)), inputs.T @ targets)
     return np.ascontiguousarray(solved, np.float32)

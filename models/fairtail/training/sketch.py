@@ -22,6 +22,7 @@ def sketch_model(fit: Fit, train: Interactions) -> Model:
         offsets=zeros if fit.offsets is None else fit.offsets,
         usual_likes=_usual_likes(train),
         session_map=np.eye(width, dtype=np.float32),
+        popular_taste=np.zeros(width, np.float32),
         score_gap=1.0,
         coverage_weights=zeros,
         popularity=train.popularity,

@@ -46,7 +46,8 @@ class Order(NamedTuple):
         return Order(query, options.explain, options.tag, options.preview, session, slow)
 
     def similar_to(self, item_id: str) -> "Order":
-        return self._replace(session=[item_id], query=replace(self.query, include_seen=False))
+        query = replace(self.query, include_seen=False, similar=True)
+        return self._replace(session=[item_id], query=query)
 
 
 async def serve_list(live: Live, recorder: Recorder, user_id: str | None, order: Order) -> bytes:
