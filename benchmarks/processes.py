@@ -49,12 +49,14 @@ def run(home: Path, *arguments: object) -> Cost:
     start = time.perf_counter()
     command = [*FAIRTAIL, *map(str, arguments)]
     with (RESULTS / "commands.log").open("a") as log:
-        process = subprocess.Popen(command, env=environment(home), stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if status:
+        process = psutil.Popen(command, env=environment(home), stdout=log, stderr=log)
+    peak = 0
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
         sys.exit(f"{' '.join(command)} failed: see {log.name}.")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1e6)
+    return Cost(time.perf_counter() - start, peak / 1e9)
 
 
 def trained_home(name: str) -> Path:

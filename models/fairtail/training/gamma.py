@@ -20,6 +20,7 @@ BOUNDS = 1.0, 1.9
 _LEAST_LEVELS = 20
 _LIST_LENGTH = 50
 _BLOCKBUSTER_SHARE = 0.005
+_MOST_L2 = 0.008  # More would itself push the lists towards popular items.
 _MOST_USERS = 50_000
 
 
@@ -74,7 +75,7 @@ def exposure_slope(appearances: Counts, popularity: Counts) -> float | None:
 
 
 def _plain_exposure(train: Interactions, settings: TrainSettings, progress: Progress) -> Counts:
-    from fairtail.training.gradient.fine_tune import fine_tune
+    from fairtail.training.gradient.fine_tune import fine_tune, usual_l2
 
     progress("estimating gamma", 0.0)
     start = fit_als(train.likes, 64, *rule_of_thumb(train.likes), 3, settings.seed)
@@ -83,8 +84,8 @@ def _plain_exposure(train: Interactions, settings: TrainSettings, progress: Prog
         train.likes,
         gamma=STAND_IN,
         lambda_f=0.0,
-        l2=2e-3,
-        learning_rate=0.02,
+        l2=min(usual_l2(train.likes), _MOST_L2),
+        learning_rate=0.03,
         steps=60,
         seed=settings.seed,
         device=settings.device,

@@ -14,6 +14,12 @@ from fairtail.training.task import Progress, no_progress
 _SCALES = np.geomspace(0.25, 64, 17)
 
 
+def usual_l2(likes: csr_array) -> float:
+    """For plain matrix factorisation. Fitted to validation results on public data."""
+    density = likes.nnz / (likes.shape[0] * likes.shape[1])
+    return float(min(5 * np.sqrt(min(density / 0.005, 1) / likes.nnz), 0.03))
+
+
 def fine_tune(
     start: Embeddings,
     likes: csr_array,

@@ -5,12 +5,13 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fairtail.model import Embeddings
 from fairtail.training import ranks
 from fairtail.training.als import fit_als, rule_of_thumb
 from fairtail.training.gradient.debias import OBJECTIVES
-from fairtail.training.gradient.fine_tune import rescale
+from fairtail.training.gradient.fine_tune import rescale, usual_l2
 from fairtail.training.gradient.loop import Trainer, choose_device, decaying, popularity_of
 from fairtail.training.gradient.networks import LightGcn, MatrixFactors
 from fairtail.training.gradient.objective import Bpr
@@ -23,12 +24,12 @@ class Recipe(NamedTuple):
     network: type[MatrixFactors]
     learning_rate: float
     batches: int  # In an epoch.
-    l2_for_likes: Callable[[int], float]  # Fitted to validation results on public data.
+    l2_for_likes: Callable[[csr_array], float]
 
 
 _RECIPES = {
-    "mf": Recipe(MatrixFactors, 0.015, 8, lambda likes: min(5 / likes**0.5, 0.03)),
-    "lightgcn": Recipe(LightGcn, 0.1, 4, lambda likes: min(200 / likes, 0.004)),
+    "mf": Recipe(MatrixFactors, 0.015, 8, usual_l2),
+    "lightgcn": Recipe(LightGcn, 0.1, 4, lambda likes: min(200 / likes.nnz, 0.004)),
 }
 _DIMENSIONS = 64
 _START_SIZE = 0.03
@@ -46,9 +47,7 @@ class Converged(NamedTuple):
 def fit(task: Task) -> Fit:
     settings, likes = task.settings, task.train.likes
     recipe, width = _RECIPES[settings.model], settings.dimensions or _DIMENSIONS
-    l2 = (
-        task.tuned.get("l2", recipe.l2_for_likes(likes.nnz)) if settings.l2 is None else settings.l2
-    )
+    l2 = task.tuned.get("l2", recipe.l2_for_likes(likes)) if settings.l2 is None else settings.l2
     rate = settings.learning_rate or recipe.learning_rate
     popularity = popularity_of(likes, choose_device(settings.device))
     objective = OBJECTIVES[settings.debiasing](popularity, task.gamma, width)
