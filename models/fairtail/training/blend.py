@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from fairtail.model import Embeddings, Neighbours
 from fairtail.ranking.kernels import offset_share
@@ -27,7 +28,7 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "default": Preset((128, 256), 4, True, 100, True, 6000),
-    "fast": Preset((96, 96), 3, False, 50, False, 1500),
+    "fast": Preset((128, 48), 5, False, 50, False, 600),
 }
 _SPARSE_DENSITY = 0.003
 _MOST_PARAMETERS = 100_000_000
@@ -36,6 +37,12 @@ _GAIN_KEYS = tuple(f"{name}_gain" for name in Gains._fields)
 
 
 def fit(task: Task) -> Fit:
+    # After each small product, BLAS's own threads would spin on the CPUs that ours need.
+    with threadpool_limits(1, "blas"):
+        return _fit(task)
+
+
+def _fit(task: Task) -> Fit:
     preset = PRESETS[task.settings.preset]
     blended = _blend(task, preset, _embed(task, preset))
     budget = task.settings.accuracy_budget if task.settings.debiasing == "ipl" else 0.0

@@ -32,6 +32,16 @@ def admit_body(path: str, headers: Headers, access: Access, receive: Receive) ->
     return receive_within_limit
 
 
+async def peek_body(receive: Receive) -> tuple[bytes, Receive]:
+    """The body if it came in one piece, and a `receive` that still gives all of it."""
+    unread = [await receive()]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return b"" if unread[0].get("more_body") else unread[0].get("body", b""), replay
+
+
 def _refuse_over(limit: int, size: int) -> None:
     if size > limit:
         raise HTTPException(413, f"The body is over {limit >> 20} MiB. Send less at a time.")

@@ -10,8 +10,9 @@ from fastapi import FastAPI
 from starlette.types import Message, Receive, Scope, Send
 
 from fairtail_service.api.access import Access, refuse_other_sites
-from fairtail_service.api.bodies import admit_body
+from fairtail_service.api.bodies import admit_body, peek_body
 from fairtail_service.api.errors import EXPECTED, error_response
+from fairtail_service.api.shortcut import Shortcut
 from fairtail_service.logs import request_id
 
 _GIVEN_ID = re.compile(rb"[\w.:=/+-]{1,128}")
@@ -55,7 +56,13 @@ class Gateway:
         try:
             if self._access.keyless:
                 refuse_other_sites(path, headers)
-            if found := self.state["shortcut"].match(scope):
+            shortcut: Shortcut = self.state["shortcut"]
+            if not (found := shortcut.match(scope)):
+                receive = admit_body(path, headers, self._access, receive)
+                if (scope["method"], path, scope["query_string"]) == ("POST", "/recommend", b""):
+                    given, receive = await peek_body(receive)
+                    found = shortcut.match_post(given)
+            if found:
                 route, make_list = found
                 self._access.require_key(headers)
                 body = await make_list()
@@ -63,7 +70,7 @@ class Gateway:
                 await reply({"type": "http.response.start", "status": 200, "headers": head})
                 await send({"type": "http.response.body", "body": body})
             else:
-                await self._app(scope, admit_body(path, headers, self._access, receive), reply)
+                await self._app(scope, receive, reply)
         except Exception as error:
             if not isinstance(error, EXPECTED):
                 logger.exception("A request failed.")

@@ -18,6 +18,7 @@ from fairtail_service.state.live import Live
 
 # Past these, a list takes long enough to be worth a thread, so that other requests go on meanwhile.
 _QUICK_DEPTH = 200
+_EXPLAIN_COST = 5
 _QUICK_IDS = 500
 _QUICK_HISTORY = 5000
 _SLOW_LANE = ThreadPoolExecutor(cpu_count(), "lists")
@@ -42,7 +43,8 @@ class Order(NamedTuple):
     ) -> "Order":
         query = options.query(settings, candidates)
         ids = len(session) + len(options.exclude) + len(candidates or ())
-        slow = options.explain or options.k + options.offset > _QUICK_DEPTH or ids > _QUICK_IDS
+        depth = options.k * (_EXPLAIN_COST if options.explain else 1) + options.offset
+        slow = depth > _QUICK_DEPTH or ids > _QUICK_IDS
         return Order(query, options.explain, options.tag, options.preview, session, slow)
 
     def similar_to(self, item_id: str) -> "Order":

@@ -24,8 +24,7 @@ async def recommend(context: ContextDep, user: TextId, options: Options) -> Resp
 @router.post("/recommend", response_model=RankedList)
 async def recommend_for_session(context: ContextDep, request: ListRequest) -> Response:
     """A list for a user, a session or both; or your own candidates, ranked."""
-    order = Order.of(request, context.settings, request.history, request.candidates)
-    return _json(await list_for_user(context, request.user_id, order))
+    return _json(await list_for_request(context, request))
 
 
 @router.get("/similar/{item:id}", response_model=RankedList)
@@ -36,6 +35,11 @@ async def similar(context: ContextDep, item: TextId, options: Options) -> Respon
 
 async def list_for_user(context: Context, user_id: str | None, order: Order) -> bytes:
     return await serve_list(context.state.live, context.recorder, user_id, order)
+
+
+async def list_for_request(context: Context, request: ListRequest) -> bytes:
+    order = Order.of(request, context.settings, request.history, request.candidates)
+    return await list_for_user(context, request.user_id, order)
 
 
 async def list_for_item(context: Context, item_id: str, order: Order) -> bytes:

@@ -1,10 +1,11 @@
-"""A way past the framework for well-formed GET requests for lists.
+"""A way past the framework for well-formed requests for lists.
 
 Routing and solving a route's parameters cost several times what the list does. This checks the same
 key and the same options, and calls the same functions. What it cannot read goes the long way, to
 get its error there.
 """
 
+import json
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any
@@ -15,8 +16,11 @@ from starlette.types import Scope
 from fairtail.data.fields import clean_id
 from fairtail_service.api import recommend
 from fairtail_service.api.context import Context
-from fairtail_service.api.list_schemas import ListOptions
+from fairtail_service.api.list_schemas import ListOptions, ListRequest
 from fairtail_service.api.lists import Order
+
+Match = tuple[str, Callable[[], Awaitable[bytes]]]
+"""The route's template, and a function that gives the response's body."""
 
 _REPEATABLE = ("category", "exclude")
 _LONGEST_QUERY = 2000  # It bounds the cache.
@@ -31,8 +35,7 @@ class Shortcut:
         self._context = context
         self._order_of = lru_cache(maxsize=256)(self._read_order)
 
-    def match(self, scope: Scope) -> tuple[str, Callable[[], Awaitable[bytes]]] | None:
-        """The route's template, and a function that gives the response's body."""
+    def match(self, scope: Scope) -> Match | None:
         name, _, given_id = scope["path"][1:].partition("/")
         query = scope["query_string"]
         if scope["method"] != "GET" or name not in _ROUTES or len(query) > _LONGEST_QUERY:
@@ -43,6 +46,13 @@ class Shortcut:
             return None
         template, make_list = _ROUTES[name]
         return template, lambda: make_list(self._context, subject, order)
+
+    def match_post(self, body: bytes) -> Match | None:
+        try:
+            request = ListRequest.model_validate(json.loads(body))
+        except (ValueError, RecursionError):
+            return None
+        return "/recommend", lambda: recommend.list_for_request(self._context, request)
 
     def _read_order(self, query: bytes) -> Order:
         given = QueryParams(query)

@@ -19,6 +19,8 @@ _NICENESS = 10
 def main() -> None:
     # Before the imports: they take a second of CPU, and threads keep the priority they began with.
     os.nice(_NICENESS)
+    with suppress(AttributeError, OSError):  # On Linux, its waking threads then wait their turn.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with suppress(OSError):  # If memory runs out, Linux should kill this and not the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
     settings, token = pickle.load(sys.stdin.buffer)

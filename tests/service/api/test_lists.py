@@ -127,13 +127,18 @@ def test_the_shortcut_answers_as_the_framework_does(client, monkeypatch):
     queries = ["", "k=3&k=4", "k=1000&explain=1", "exclude=i1-0&exclude=i0-1&alpha=.5&scale=raw"]
     queries += ["alpha=", "k=", "tag=", "category=", "weights=none", "x=1", "include_seen=yes"]
     paths = [f"/recommend/{USER}", "/recommend/a%2Fb%0A", "/recommend/", "/similar/i0-0"]
+    bodies = [{}, {"user_id": USER, "history": ["i1-0", 7]}, {"candidates": []}, {"kk": 1}]
 
     def answers():
         urls = [f"{path}?preview=true&{query}" for path in paths for query in queries]
-        return [(response.status_code, response.text) for response in map(client.get, urls)]
+        posts = [client.post("/recommend", json={"preview": True} | body) for body in bodies]
+        return [
+            (response.status_code, response.text) for response in [*map(client.get, urls), *posts]
+        ]
 
     direct = answers()
     monkeypatch.setattr(Shortcut, "match", lambda self, scope: None)
+    monkeypatch.setattr(Shortcut, "match_post", lambda self, body: None)
     assert answers() == direct
     assert {status for status, _ in direct} == {200, 422}
 
