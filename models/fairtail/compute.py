@@ -17,6 +17,7 @@ R = TypeVar("R")
 _CGROUP = Path("/sys/fs/cgroup")
 # Reordering sums is what lets loops use SIMD. NaN and infinity must keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_spared = 0
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -38,9 +39,19 @@ def cpu_quota(cgroup: Path) -> int | None:
     return None
 
 
-@cache
 def cpu_count() -> int:
     """The size for every thread pool."""
+    return max(_usable_cpus() - _spared, 1)
+
+
+def spare_cpus(count: int) -> None:
+    """From now on, leave this many to other processes."""
+    global _spared
+    _spared = count
+
+
+@cache
+def _usable_cpus() -> int:
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(visible or 1, cpu_quota(_CGROUP) or 1 << 16)
 

@@ -24,7 +24,7 @@ def test_the_quota_is_read_from_either_kind_of_cgroup(tmp_path, files, cpus):
 def test_threads_follow_a_containers_limit_and_not_its_host(tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text("200000 100000")
     monkeypatch.setattr(compute, "_CGROUP", tmp_path)
-    monkeypatch.setattr(compute, "cpu_count", compute.cpu_count.__wrapped__)
+    monkeypatch.setattr(compute, "_usable_cpus", compute._usable_cpus.__wrapped__)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     done = compute.in_blocks(lambda *block: (block, threading.get_ident()), 999, 10)
     assert compute.cpu_count() == 2 and len({thread for _, thread in done}) <= 2

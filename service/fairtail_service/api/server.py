@@ -62,7 +62,8 @@ def serve(
     with _listen(host, port) as listener:
         # Here a bad URL gives one line; in a worker it would give a traceback.
         Database.open(settings).close()
-        with working(settings) if with_worker else nullcontext():
+        # Even at low priority, a trainer on every CPU makes requests wait for its time slices.
+        with working(settings, spare_cpus=1) if with_worker else nullcontext():
             address = f"[{host}]" if ":" in host else host
             on_listening(f"http://{address}:{listener.getsockname()[1]}")
             if workers == 1:

@@ -19,11 +19,9 @@ _NICENESS = 10
 def main() -> None:
     # Before the imports: they take a second of CPU, and threads keep the priority they began with.
     os.nice(_NICENESS)
-    with suppress(AttributeError, OSError):  # On Linux, its waking threads then wait their turn.
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with suppress(OSError):  # If memory runs out, Linux should kill this and not the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    settings, token = pickle.load(sys.stdin.buffer)
+    settings, token, spared = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     reports = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints must not pass for a report.
@@ -35,6 +33,7 @@ def main() -> None:
     def report_percent(stage: str, percent: int) -> None:
         report(stage, percent / 100)
 
+    from fairtail.compute import spare_cpus
     from fairtail.errors import FairtailError
     from fairtail_service.jobs.training import attempt, explain
     from fairtail_service.logs import configure_logs
@@ -42,6 +41,7 @@ def main() -> None:
     from fairtail_service.storage.database import Database
 
     configure_logs()
+    spare_cpus(spared)
     try:
         database = Database.open(settings)
         attempt(

@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from typing import IO, cast
@@ -29,10 +29,10 @@ _TRAINER = [sys.executable, "-P", "-m", "fairtail_service.jobs.trainer"]
 
 
 @contextmanager
-def working(settings: Settings, environment: Mapping[str, str] | None = None) -> Iterator[None]:
+def working(settings: Settings, spare_cpus: int = 0) -> Iterator[None]:
     """Work on a thread until the block ends. A job that is running then goes back in the queue."""
     with closing(Database.open(settings)) as database:
-        worker = _Worker(database, settings, environment)
+        worker = _Worker(database, settings, spare_cpus)
         thread = threading.Thread(target=worker.run, name="training worker")
         thread.start()
         try:
@@ -43,14 +43,12 @@ def working(settings: Settings, environment: Mapping[str, str] | None = None) ->
 
 
 class _Worker:
-    def __init__(
-        self, database: Database, settings: Settings, environment: Mapping[str, str] | None
-    ) -> None:
+    def __init__(self, database: Database, settings: Settings, spare_cpus: int) -> None:
         self.stopping = threading.Event()
         self._database = database
         self._registry = Registry(database, settings)
         self._settings = settings
-        self._environment = environment
+        self._spare_cpus = spare_cpus
 
     def run(self) -> None:
         failing = False
@@ -109,11 +107,7 @@ class _Worker:
         """Give the trainer's reason, if it failed."""
         # In a process group of its own, so that Ctrl-C reaches only the worker.
         trainer = subprocess.Popen(
-            _TRAINER,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=self._environment,
-            process_group=0,
+            _TRAINER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
         )
         with trainer, ThreadPoolExecutor(1) as pool:
             reading = pool.submit(self._converse, trainer, lease)
@@ -125,7 +119,7 @@ class _Worker:
     def _converse(self, trainer: subprocess.Popen[bytes], lease: Lease) -> str | None:
         orders, reports = cast(IO[bytes], trainer.stdin), cast(IO[bytes], trainer.stdout)
         # Not as arguments or variables, where other users could read the secrets.
-        pickle.dump((self._settings, lease.token), orders)
+        pickle.dump((self._settings, lease.token, self._spare_cpus), orders)
         orders.flush()
         for line in reports:
             match json.loads(line):
