@@ -18,7 +18,7 @@ def exact_scores(ranker: Ranker, user_row: int, history: History) -> Doubles:
     taste = model.embeddings.users[user_row]
     newer = ranker.vectors_of(np.arange(len(model.item_ids), items))
     dots = np.concatenate([model.embeddings.items @ taste, newer @ taste])
-    offsets = np.sqrt(len(liked) / model.usual_likes) * ranker.shelf.offsets
+    offsets = (len(liked) / model.usual_likes) ** 0.25 * ranker.shelf.offsets
     return dots + ranker.items.bias + offsets + gain * np.log1p(100 * near)
 
 

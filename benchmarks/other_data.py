@@ -31,8 +31,8 @@ def against_implicit() -> None:
 
 def _both(name: str, protocol: str, seed: int) -> list[tuple[float, float, float | None]]:
     split = split_of(name, protocol, seed)
-    model, _ = tune(split.train, split.validation, TrainSettings(seed=seed), curves=False)
-    tuned = peers.tune_implicit(split.train, split.validation)
+    model, _ = tune(split.train, split.tuning, TrainSettings(seed=seed), curves=False)
+    tuned = peers.tune_implicit(split.train, split.tuning)
     peer = Fit(peers.embeddings_of(peers.fit_implicit(split.train.likes, tuned, seed)), {})
     figures = []
     for ranker in Ranker(model), sketch_ranker(peer, split.train):

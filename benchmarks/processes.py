@@ -19,7 +19,7 @@ import psutil
 from benchmarks.data import PAPER_GAMMA, RESULTS, files_of
 
 FAIRTAIL = [sys.executable, "-m", "fairtail_service"]
-SERVER_CPU, CLIENT_CPU, *_ = sorted(os.sched_getaffinity(0))
+SERVER_CPU, CLIENT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 _SCRIPT = Path(__file__).with_name("requests.lua")
 
 

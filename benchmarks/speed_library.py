@@ -37,7 +37,7 @@ def fit_against_implicit() -> None:
     print_row(*_FIT_HEADINGS)
     for name, gamma in PAPER_GAMMA.items():
         split = split_of(name)
-        task = Task(split.train, split.validation, TrainSettings(preset="fast"), gamma)
+        task = Task(split.train, split.tuning, TrainSettings(preset="fast"), gamma)
         seconds, als = _warm(partial(peers.fit_implicit, split.train.likes, peers.BEST_ALS[name]))
         peer = seconds, Fit(peers.embeddings_of(als), {})
         _print_fits(name, split, _warm(partial(blend.fit, task)), peer)

@@ -101,7 +101,7 @@ def _runs(
 ) -> Iterator[Run]:
     settings = candidate.settings
     started = time.perf_counter()
-    model, report = tune(split.train, split.validation, settings, progress=progress, curves=False)
+    model, report = tune(split.train, split.tuning, settings, progress=progress, curves=False)
     if split.refit:
         model = refit(split.known, report, progress)
     seconds = time.perf_counter() - started

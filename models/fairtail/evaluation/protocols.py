@@ -27,6 +27,11 @@ class Split:
     test: Interactions
     k: int
     refit: bool  # Whether the tuned method trains again, on train and validation together.
+    sample: Flags | None = None  # Which validation pairs to tune on, if not all.
+
+    @cached_property
+    def tuning(self) -> Interactions:
+        return self.validation if self.sample is None else self.validation.select(self.sample)
 
     @property
     def parts(self) -> dict[str, Interactions]:
@@ -70,8 +75,11 @@ def _ipl(files: Sequence[Events], settings: TrainSettings, rng: np.random.Genera
     place, users = _shuffled_places(likes.pairs.item, rng), likes.popularity[likes.pairs.item]
     train = place < users * 7 // 10
     test = place >= users - users * 2 // 10
-    validation = likes.select(~train & ~test)
-    return Split(likes.select(train), validation, likes.select(test), k=20, refit=False)
+    # Rounding leaves a rare item up to three times its tenth for validation. To tune on all of
+    # those would make a push to the tail look cheaper than it is.
+    held = ~train & ~test
+    sample = (place - users * 7 // 10 + rng.random(len(place)) < users * 7 // 10 / 7)[held]
+    return Split(likes.select(train), likes.select(held), likes.select(test), 20, False, sample)
 
 
 def _long_tail(files: Sequence[Events], settings: TrainSettings, rng: np.random.Generator) -> Split:

@@ -15,9 +15,10 @@ _STRETCH = 64
 def offset_share(likes: int, usual_likes: float) -> np.float32:
     """How much of each item's offset goes into the scores of a user with this many likes.
 
-    A keen user has many good items, so to give up one for a fairer one costs them little.
+    A keen user has many good items, so to give up one for a fairer one costs them little. A steeper
+    rule would buy still more for the same NDCG, but with the hits of those who click the most.
     """
-    return np.float32(np.sqrt(min(likes, RECENT_LIKES) / usual_likes))
+    return np.float32((min(likes, RECENT_LIKES) / usual_likes) ** 0.25)
 
 
 @kernel
