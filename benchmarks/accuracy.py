@@ -18,10 +18,9 @@ _DEFAULT = "--method blend --seeds 3"
 PARTS = {
     "ipl-ml-1m": ("ml-1m", "--method " + ",".join(map(_with_each_debiasing, ("mf", "lightgcn")))),
     "ipl-sweep": ("ml-1m", "--method mf+ipl --lambda-f 0.0003,0.001,0.002 --seeds 3"),
-    "ipl-gowalla-mf": ("gowalla", "--method " + _with_each_debiasing("mf")),
+    "ipl-gowalla-mf": ("gowalla", "--method mf,mf+ipl"),
     "ipl-gowalla-lightgcn": ("gowalla", "--method lightgcn,lightgcn+ipl"),
     "weighting-ml-1m": ("ml-1m", _WEIGHTING),
-    "weighting-ml-1m-raw": ("ml-1m", f"{_WEIGHTING} --scale raw"),
     "weighting-epinions": ("epinions", _WEIGHTING),
     "default-ml-1m": ("ml-1m", _DEFAULT),
     "default-gowalla": ("gowalla", _DEFAULT),

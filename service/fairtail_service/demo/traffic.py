@@ -10,7 +10,7 @@ from fairtail_service.demo.shop import SimulatedShop, user_id
 
 # The dashboard shows a notice wherever a tag starts with "simulated".
 CONTROL = {"tag": "simulated-control", "alpha": "0"}
-LONG_TAIL = {"tag": "simulated-long-tail", "alpha": "0.4"}
+LONG_TAIL = {"tag": "simulated-long-tail", "alpha": "0.15"}
 LISTS_PER_SECOND = 40
 LISTS_PER_NEWCOMER = 30
 LISTS_PER_ROLL_OUT_STEP = 800

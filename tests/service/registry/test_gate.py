@@ -3,9 +3,12 @@ import re
 import numpy as np
 import pytest
 
+from fairtail.files import read_events
 from fairtail.report import DataSummary, Figures, Report
 from fairtail.settings import TrainSettings
+from fairtail.training.run import train
 from fairtail_service.registry.gate import objection
+from fairtail_service.settings import Settings
 from tests.support.planted import taste_groups
 
 SOUND = {"k": 20, "users": 5000, "likes": 20_000, "precision": 0.1, "recall": 0.3}
@@ -94,3 +97,12 @@ def test_a_month_of_daily_retrains_on_a_growing_shop_keeps_promoting(open_site):
         site.like(likes[number] for number in day)
         assert site.train().reason is None
     assert sorted(site.versions()) == list(range(21, 31))
+
+
+def test_a_real_shops_first_month_of_daily_retrains_keeps_promoting(real_data):
+    events = read_events(real_data / "online-retail/online_retail.csv.gz")
+    day, live = events.time // 86_400_000, None
+    for today in np.unique(day)[:30]:
+        _, report = train(events.select(day <= today), TrainSettings(), previous=live)
+        assert not (live and objection(report, live, Settings().gate_tolerance))
+        live = report
