@@ -8,6 +8,7 @@ from fairtail.arrays import Counts, Floats, Rows
 from fairtail.model import Model, Neighbours
 from fairtail.ranking.shelf import Shelf
 from fairtail.ranking.signatures import Words, planes_for, signatures_of
+from fairtail.ranking.weights import mid_ranks
 
 
 class Items(NamedTuple):
@@ -54,9 +55,15 @@ def personal_items(model: Model, shelf: Shelf) -> Items:
     )
 
 
-def popular_items(shelf: Shelf) -> Items:
-    """The fallback is a model too: one of no width, with log popularity as its bias."""
+def popular_items(shelf: Shelf) -> tuple[Items, Items]:
+    """The fallback is a model too: one of no width, with log popularity as its bias.
+
+    Against popularity's own weights, that would hold the bestsellers and then let go all at once.
+    So the second has the same order on a parabola, whose peak slides to the tail as alpha rises.
+    """
     bias = np.log1p(shelf.popularity).astype(np.float32)
+    rarity = mid_ranks(-shelf.popularity.astype(np.float64), shelf.popularity)
     vectors, none = np.empty((len(bias), 0), np.float32), Neighbours.none(len(bias))
     planes, signatures, zeros = planes_for(0), signatures_of(vectors), np.zeros_like(bias)
-    return Items(vectors, vectors, none.target, planes, signatures, zeros, bias, zeros, 1.0, *none)
+    items = Items(vectors, vectors, none.target, planes, signatures, zeros, bias, zeros, 1.0, *none)
+    return items, items._replace(bias=3 * (1 - rarity**2))

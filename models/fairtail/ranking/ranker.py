@@ -89,7 +89,7 @@ class Ranker:
             "coverage": item_weights.coverage_weights(solved, neutral),
         } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
         self.items = personal_items(model, shelf)
-        self._popular = popular_items(shelf)
+        self._popular, self._popular_sliding = popular_items(shelf)
         self._popular_gap = float(np.ptp(np.sort(self._popular.bias)[-GAP_DEPTH:])) or 1.0
 
     def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
@@ -190,6 +190,8 @@ class Ranker:
         items, gap = self.items, self.model.score_gap
         if taste is None:
             source, items, gap, taste = "popular", self._popular, self._popular_gap, _NOTHING
+            if (query.weights, query.scale) == ("popularity", "rank"):
+                items, gap = self._popular_sliding, 1.0
         unit = gap if query.scale == "rank" else 1.0
         mix = Mix((1 - query.alpha) / unit, float(query.alpha), self.weights_for(query))
         blocked = (NO_HISTORY if query.include_seen else history).seen

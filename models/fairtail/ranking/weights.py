@@ -31,6 +31,9 @@ def popularity_weights(popularity: Counts, min_likes: int, neutral: Flags) -> We
     """1 / log(popularity): Eq. 1 of Abdollahpouri, Burke and Mobasher."""
     raw = 1 / np.log(np.maximum(popularity, min_likes))
     ranks = mid_ranks(np.where(neutral, np.nan, raw), popularity)
+    # For a bestseller that has gone stale, the neutral weight would itself be a push.
+    ranks[neutral] = np.minimum(mid_ranks(raw, popularity)[neutral], NEUTRAL)
+    ranks[popularity < min_likes] = NEUTRAL
     return {"raw": raw.astype(np.float32), "rank": ranks}
 
 

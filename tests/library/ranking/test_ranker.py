@@ -95,20 +95,21 @@ def test_of_two_equally_relevant_items_the_rarer_rises_and_ties_go_by_item():
 
 
 def test_a_stranger_gets_popular_items_which_obey_alpha(ranker):
-    plain, pushed = (ranker.rank(None, NO_HISTORY, Query(alpha=alpha)) for alpha in (0, 0.9))
+    plain, *pushed = (ranker.rank(None, NO_HISTORY, Query(alpha=a)) for a in (0, 0.25, 0.5, 0.75))
     popularity = ranker.shelf.popularity
     assert plain.source == "popular"
     assert (popularity[plain.rows] == np.sort(popularity[ranker.shelf.available])[:-11:-1]).all()
-    assert popularity[pushed.rows].mean() < popularity[plain.rows].mean()
+    assert (np.diff([popularity[each.rows].mean() for each in (plain, *pushed)]) < 0).all()
 
 
 def test_distant_items_and_dead_stock_get_no_push_unless_marked_available():
     model = random_model()
     rarest = np.argsort(np.where(model.popularity < 5, 999, model.popularity))[:2]
-    stale = np.isin(np.arange(300), rarest)
+    stale = np.isin(np.arange(300), [*rarest, model.popularity.argmax()])
     ranker = Ranker(replace(model, stale=stale), {model.item_ids[rarest[1]]: Item(available=True)})
     weights = ranker.weights["popularity"]["rank"]
     assert weights[rarest[0]] == 0.5 and weights[rarest[1]] > 0.9
+    assert weights[model.popularity.argmax()] < 0.1
     assert set(weights[model.popularity < 5]) == {0.5}
 
 
