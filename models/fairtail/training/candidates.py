@@ -27,8 +27,9 @@ class Candidates(NamedTuple):
         slots = np.empty((len(self.users), min(k, self.rows.shape[1])), np.int32)
 
         def fill(start: int, stop: int) -> None:
-            _, rows, scores, shares = (part[start:stop] for part in self)
-            _best_slots(rows, scores, shares, pushes, slots[start:stop])
+            lines = slice(start, stop)
+            rows, scores, shares = self.rows[lines], self.scores[lines], self.shares[lines]
+            _best_slots(rows, scores, shares, pushes, slots[lines])
 
         in_blocks(fill, len(slots), 4096)
         return slots
