@@ -24,7 +24,7 @@ class AlsSettings(NamedTuple):
     iterations: int = 8
 
 
-# By `tune_implicit`, with the sweeps cut to where validation recall stops rising.
+# The best settings that we know of, with no more sweeps than their recall needs.
 BEST_ALS = {
     "ml-1m": AlsSettings(128, 78, 7.5, 8),
     "gowalla": AlsSettings(256, 80, 60, 5),

@@ -11,6 +11,11 @@ def everyday_commands() -> None:
         print_row("`fairtail --help`", _cell(run(home, "--help")))
         cost = run(home, "import", "events", *files_of("1m-events"))
         print_row("Import a million CSV rows", _cell(cost), f"{1e6 / cost.seconds:,.0f} rows/s")
+        cost = run(home, "evaluate", *files_of("ml-1m"))
+        print_row("`evaluate` of MovieLens-1M, with its six usual methods", _cell(cost))
+        lightgcn = "--method=lightgcn", "--set=epochs=100", "--set=gamma=1.285"
+        cost = run(home, "evaluate", *files_of("gowalla"), *lightgcn)
+        print_row("`evaluate` of Gowalla, with 100 epochs of LightGCN", _cell(cost))
 
 
 def growth() -> None:
