@@ -1,7 +1,7 @@
 """The rows of the registry: immutable versions, and the history of which one was live."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -58,11 +58,6 @@ class Version(Candidate, frozen=True):
     reason: str | None = Field(description="Why it was not promoted when it was registered.")
 
 
-class Promotion(NamedTuple):
-    version: int
-    time_ms: int
-
-
 def lock(connection: sa.Connection) -> None:
     """Take this before reading what a change to the registry or the jobs will depend on."""
     serialise(connection, "registry")
@@ -91,11 +86,6 @@ def get_version(connection: sa.Connection, number: int) -> Version:
 def list_versions(connection: sa.Connection) -> list[Version]:
     """Newest first."""
     return _select(connection, sa.true())
-
-
-def promotions_since(connection: sa.Connection, time_ms: int) -> list[Promotion]:
-    recent = sa.select(promotions.c.version, promotions.c.time).where(promotions.c.time >= time_ms)
-    return [Promotion(*row) for row in connection.execute(recent.order_by(promotions.c.number))]
 
 
 def succession(connection: sa.Connection, *, with_rolled_back: bool = False) -> list[int]:

@@ -43,11 +43,6 @@ def delete_weights(connection: sa.Connection, name: str) -> Change:
     return record(connection, "weights", {"name": name})
 
 
-def read_weights(connection: sa.Connection, name: str) -> dict[str, float] | None:
-    vector = connection.scalar(sa.select(weights.c.vector).where(weights.c.name == name))
-    return None if vector is None else orjson.loads(vector)
-
-
 def load_weights(connection: sa.Connection) -> dict[str, dict[str, float]]:
     rows = connection.execute(weights.select().order_by(weights.c.name))
     return {row.name: orjson.loads(row.vector) for row in rows}

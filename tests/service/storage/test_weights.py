@@ -10,7 +10,7 @@ def test_an_upload_can_be_replaced_and_deleted(store):
     assert change[1:] == ("weights", {"name": "sale"})
     assert store.read(weights.load_weights) == {"sale": {"b/é": -0.5}}
     store.write(weights.delete_weights, "sale")
-    assert store.read(weights.read_weights, "sale") is None
+    assert store.read(weights.load_weights) == {}
     with pytest.raises(NotFound):
         store.write(weights.delete_weights, "sale")
 
