@@ -36,7 +36,9 @@ def joined() -> Iterator[None]:
     if int(environ.get("WORLD_SIZE", "1")) == 1:
         yield
         return
-    import torch
+    # Optimisers import this late, and it would then hold on to the group. The group's threads would
+    # outlive it, and can abort the process as it exits.
+    import torch.distributed.nn
     from torch import distributed
 
     if torch.cuda.is_available():

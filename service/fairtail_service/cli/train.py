@@ -1,7 +1,7 @@
 """`fairtail train`, `worker` and `jobs`."""
 
 import signal
-import threading
+import time
 from typing import Annotated, Any
 
 import typer
@@ -74,12 +74,13 @@ def worker() -> None:
     from fairtail_service.settings import load_settings
 
     configure_logs()
-    stopped = threading.Event()
+    received: list[int] = []
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: stopped.set())
+        signal.signal(stop, lambda number, _: received.append(number))
     with working(load_settings()):
         print("Waiting for training jobs.", flush=True)
-        stopped.wait()
+        while not received:  # A signal that lands on another thread would never end a plain wait.
+            time.sleep(0.2)
 
 
 @jobs.command("list")
