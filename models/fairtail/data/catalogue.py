@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+NO_ATTRIBUTES: Mapping[str, str] = {}
+"""Shared by every item that has none, so never changed."""
+
 
 class Item(NamedTuple):
     """None means that nobody has said."""
@@ -11,6 +14,7 @@ class Item(NamedTuple):
     categories: tuple[str, ...] = ()
     value: float | None = None
     available: bool | None = None
+    attributes: Mapping[str, str] = NO_ATTRIBUTES  # By lower-case name: {"brand": "Acme"}.
 
 
 Catalogue = Mapping[str, Item]

@@ -57,7 +57,7 @@ def export_events(connection: sa.Connection, path: Path) -> int:
 
 def export_items(connection: sa.Connection, path: Path) -> int:
     def row(_key: int, item_id: str, *fields: Any) -> tuple[Any, ...]:
-        title, categories, value, available = item_of(*fields)
+        title, categories, value, available, _ = item_of(*fields)
         return item_id, title, join_categories(categories) or None, value, available
 
     batches = _batches(connection, items.select().order_by(items.c.id))

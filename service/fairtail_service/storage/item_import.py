@@ -14,6 +14,7 @@ from fairtail_service.storage.items import (
     items,
     keys_in_layer,
     layers,
+    merged_attributes,
     stored_fields,
 )
 from fairtail_service.storage.keys import ensure_keys, find_keys
@@ -52,13 +53,17 @@ def count_absent(connection: sa.Connection) -> int:
 
 
 def _layer_of(item: Item, sync: bool) -> list[object]:
-    said = {name: value for name, value in item._asdict().items() if value not in (None, ())}
+    said = {name: value for name, value in item._asdict().items() if value not in (None, (), {})}
     fields = ({"absent": False} if sync else {}) | stored_fields(said)
     return [fields.get(name) for name in FIELDS]
 
 
 def _merge_into_base(connection: sa.Connection, import_id: int) -> None:
     of_import = layers.c.import_id == import_id
+    both = layers.c.import_id.in_([BASE_LAYER, import_id])
+    if whole := merged_attributes(connection, both):
+        of_item = layers.c.item_key == sa.bindparam("item")
+        connection.execute(layers.update().where(of_import, of_item), whole)
     lowered = sa.select(layers.c.item_key, sa.literal(BASE_LAYER), *layers.c[FIELDS])
     insert = upsert(connection, layers).from_select(layers.c.keys(), lowered.where(of_import))
     merged = {name: sa.func.coalesce(insert.excluded[name], layers.c[name]) for name in FIELDS}

@@ -1,16 +1,18 @@
 """The catalogue.
 
 Each import of items lays what it says over what was said before, so that it can be lifted off
-again. `items` holds the result: for each field, the value in the top layer that has one.
+again. `items` holds the result: for each field, the value in the top layer that has one. Each
+attribute counts as a field of its own.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
-from fairtail.data.catalogue import Item
+from fairtail.data.catalogue import NO_ATTRIBUTES, Item
 from fairtail_service.storage import bulk, locks
 from fairtail_service.storage.changes import Change, record
 from fairtail_service.storage.database import upsert
@@ -28,6 +30,7 @@ _FIELD_TYPES = {
     # Missing from a synced file. Apart from `available`, so that a later file can bring the item
     # back without also bringing back those that someone switched off.
     "absent": sa.Boolean,
+    "attributes": sa.Text,  # A JSON object.
 }
 FIELDS = tuple(_FIELD_TYPES)
 
@@ -111,12 +114,31 @@ def flatten(connection: sa.Connection, keys: sa.Select[Any]) -> None:
         for name in FIELDS
     }
     connection.execute(items.update().where(items.c.key.in_(keys)).values(top))
+    if merged := merged_attributes(connection, layers.c.item_key.in_(keys)):
+        connection.execute(items.update().where(items.c.key == sa.bindparam("item")), merged)
+
+
+def merged_attributes(
+    connection: sa.Connection, chosen: sa.ColumnElement[bool]
+) -> list[dict[str, Any]]:
+    """`item` and `attributes`, where the top one of the chosen layers lacks one from below it."""
+    query = sa.select(layers.c.item_key, layers.c.attributes).order_by(*layers.primary_key)
+    query = query.where(chosen, layers.c.attributes.is_not(None))
+    merged = []
+    with connection.execute(query.execution_options(yield_per=10_000)) as rows:
+        for key, group in groupby(rows, lambda row: row.item_key):
+            stack = [orjson.loads(row.attributes) for row in group]
+            whole = {name: text for layer in stack for name, text in layer.items()}
+            if whole != stack[-1]:
+                merged.append({"item": key, "attributes": orjson.dumps(whole).decode()})
+    return merged
 
 
 def stored_fields(said: Mapping[str, Any]) -> dict[str, Any]:
     fields = {name: said[name] for name in Item._fields if name in said}
-    if fields.get("categories") is not None:
-        fields["categories"] = orjson.dumps(fields["categories"]).decode()
+    for name in "categories", "attributes":
+        if fields.get(name) is not None:
+            fields[name] = orjson.dumps(fields[name]).decode()
     if "available" in fields:
         fields["absent"] = False
     return fields
@@ -128,12 +150,14 @@ def item_of(
     value: float | None,
     available: bool | None,
     absent: bool | None,
+    attributes: str | None,
 ) -> Item:
     names = tuple(orjson.loads(categories)) if categories else ()
-    return Item(title or None, names, value, False if absent else available)
+    named = orjson.loads(attributes) if attributes else NO_ATTRIBUTES
+    return Item(title or None, names, value, False if absent else available, named)
 
 
 def items_of_change(payload: Iterable[Any]) -> Iterator[tuple[int, str, Item]]:
     """The key, id and new state of each item in an "items" change."""
-    for key, item_id, title, categories, value, available in payload:
-        yield key, item_id, Item(title, tuple(categories), value, available)
+    for key, item_id, title, categories, *others in payload:
+        yield key, item_id, Item(title, tuple(categories), *others)
