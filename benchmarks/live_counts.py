@@ -15,12 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from fastapi.testclient import TestClient
 
-from fairtail_service.api.app import create_app
 from fairtail_service.bias import counts
-from fairtail_service.bias.labels import Labels
-from fairtail_service.bias.periods import LEVELS, SECOND
-from fairtail_service.bias.tally import Tally, pack_keys
+from fairtail_service.bias.cells import LEVELS, SECOND, Labels, Tally, pack_keys
 from fairtail_service.jobs.training import train_now
+from fairtail_service.server.app import create_app
 from fairtail_service.settings import Settings
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.events import Event, add_events

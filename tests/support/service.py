@@ -8,8 +8,10 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 
 FAIRTAIL = [sys.executable, "-m", "fairtail_service"]
@@ -29,24 +31,32 @@ def open_client(settings, **options):
     """Use it in a `with` block, which starts and stops the app."""
     from fastapi.testclient import TestClient
 
-    from fairtail_service.api.app import create_app
+    from fairtail_service.server.app import create_app
 
     return TestClient(create_app(settings), base_url="http://localhost", **options)
 
 
+def _with_offsets(model):
+    """Offsets that favour rarer items, as a real shop's do. Planted groups would get none."""
+    rarity = -np.log1p(model.popularity, dtype=np.float32)
+    return replace(model, offsets=(rarity - rarity.mean()) / 5)
+
+
 def stock_shop(settings, pairs=None):
     """Store likes (by default the planted taste groups) and make a quick model of them live."""
-    from fairtail_service.jobs.training import train_now
+    from fairtail.model_file import model_bytes
+    from fairtail_service.jobs import training
     from fairtail_service.storage.database import Database
     from fairtail_service.storage.events import Event, add_events
     from tests.support.planted import taste_groups
 
     pairs = taste_groups() if pairs is None else pairs
     events = [Event(*pair, time=STOCKED_AT + order) for order, pair in enumerate(pairs)]
-    with closing(Database.open(settings)) as database:
+    with closing(Database.open(settings)) as database, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "model_bytes", lambda model: model_bytes(_with_offsets(model)))
         with database.write() as connection:
             add_events(connection, events)
-        job = train_now(database, settings, {"preset": "fast"})
+        job = training.train_now(database, settings, {"preset": "fast"})
     assert job.promoted, job.reason
 
 

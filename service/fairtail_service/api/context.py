@@ -8,9 +8,11 @@ import sqlalchemy as sa
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
+from fairtail.errors import NotFound
 from fairtail_service.api.event_writer import EventWriter
+from fairtail_service.api.request_metrics import RequestMetrics
 from fairtail_service.bias.recorder import Recorder
-from fairtail_service.monitoring import RequestMetrics
+from fairtail_service.errors import Unavailable
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.storage.database import Database
@@ -57,6 +59,20 @@ class Context:
         result = await self.commit(work, *args, **kwargs)
         await self.state.settle()
         return result
+
+    async def await_item(self, item_id: str) -> None:
+        """Return once the ranker knows the item. One that an event has just brought may be new."""
+        state = self.state
+
+        def unranked() -> bool:
+            return state.current is not None and state.current.ranker.shelf.row_of(item_id) is None
+
+        if item_id in state.memory.catalogue and unranked():
+            await state.settle()
+        if item_id not in state.memory.catalogue:
+            raise NotFound(f"There is no item {item_id!r}. Add it with PUT /items.")
+        if unranked():
+            raise Unavailable(f"The item {item_id!r} is still being added. Try again.")
 
 
 async def _context_of(request: Request) -> Context:

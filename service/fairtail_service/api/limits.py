@@ -1,4 +1,9 @@
-"""What one request may ask for. docs/api.md states each of these."""
+"""What one request may ask for. docs/api.md states each limit."""
+
+from starlette.exceptions import HTTPException
+from starlette.types import Message, Receive
+
+from fairtail_service.api.access import Access, Headers
 
 BODY_BYTES = 8 << 20
 WEIGHTS_BODY_BYTES = 32 << 20
@@ -9,3 +14,36 @@ OFFSET = 10_000
 HISTORY = 1000
 LISTED_IDS = 10_000  # In `exclude` or `candidates`.
 WEIGHTED_ITEMS = 2_000_000
+
+
+def admit_body(path: str, headers: Headers, access: Access, receive: Receive) -> Receive:
+    """Refuse a body by its headers, before any of it is read or parsed.
+
+    Gives a `receive` that also stops a body of unannounced length at the limit.
+    """
+    announced = int(headers.get(b"content-length", 0))
+    if not announced and b"transfer-encoding" not in headers:
+        return receive
+    weights = path.startswith("/weights/")
+    # A route's own guard runs only after FastAPI has parsed the body.
+    access.require_key(headers, admin=weights)
+    limit = WEIGHTS_BODY_BYTES if weights else BODY_BYTES
+    _refuse_over(limit, announced)
+    media_type, _, _ = headers.get(b"content-type", b"").partition(b";")
+    if media_type.strip().lower() != b"application/json":
+        raise HTTPException(415, "Send JSON, with the header `Content-Type: application/json`.")
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        _refuse_over(limit, received)
+        return message
+
+    return receive_within_limit
+
+
+def _refuse_over(limit: int, size: int) -> None:
+    if size > limit:
+        raise HTTPException(413, f"The body is over {limit >> 20} MiB. Send less at a time.")

@@ -10,9 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from fairtail_service.bias.labels import Labels
-from fairtail_service.bias.periods import DAYS, LEVELS, SECOND, Level
-from fairtail_service.bias.tally import Tally, merge
+from fairtail_service.bias.cells import DAYS, LEVELS, SECOND, Labels, Level, Tally, merge
 from fairtail_service.storage.database import upsert
 from fairtail_service.storage.schema import metadata
 

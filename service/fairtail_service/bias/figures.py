@@ -11,10 +11,9 @@ from fairtail.data.segments import HEAD, TAIL
 from fairtail.durations import format_duration
 from fairtail.metrics import bias
 from fairtail_service.bias import counts
-from fairtail_service.bias.answer import Bias, Definitions, LabelsSeen, Step, Traffic, Window
+from fairtail_service.bias.cells import ALPHA_STEPS, SECOND, Labels, level_for
 from fairtail_service.bias.counts import Entry
-from fairtail_service.bias.labels import ALPHA_STEPS, Labels
-from fairtail_service.bias.periods import SECOND, level_for
+from fairtail_service.bias.schemas import Bias, Definitions, LabelsSeen, Step, Traffic, Window
 from fairtail_service.bias.shares import Totals
 from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.state.live import Live

@@ -12,13 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fairtail.arrays import Rows
-from fairtail_service.bias.labels import Labels
+from fairtail_service.bias.cells import Labels
 
 VALID_FOR = timedelta(days=7)
 MAX_LIST_ID_LENGTH = 6000
 KEY_TYPE = np.dtype("<i4")
 
-# An id is these, in base64: signature, nonce, stamp, "weights/tag", item keys.
+# An id is its version and a dot, then these in base64: signature, nonce, stamp, "weights/tag", item
+# keys. Each version signs with a key of its own. The ids of release 0.1.0 name no version.
+_VERSION = "2"
+_KEY_PURPOSES = {"": b"list ids", "2": b"lists 2"}
 _SIGNATURE_BYTES = 12
 _NONCE = struct.Struct("<q")
 _STAMP = struct.Struct("<IIBB")  # Unix seconds, model version, alpha step, length of the names.
@@ -39,22 +42,30 @@ def stamp(time: int, labels: Labels) -> bytes:
 
 class ListIds:
     def __init__(self, secret: bytes) -> None:
-        key = hashlib.blake2s(secret, person=b"list ids").digest()
-        self._signer = hashlib.blake2s(key=key, digest_size=_SIGNATURE_BYTES)
+        self._signers = {
+            version: hashlib.blake2s(
+                key=hashlib.blake2s(secret, person=purpose).digest(), digest_size=_SIGNATURE_BYTES
+            )
+            for version, purpose in _KEY_PURPOSES.items()
+        }
         self._nonces = itertools.count(secrets.randbits(62))
 
     def issue(self, stamped: bytes, item_keys: bytes) -> str:
         body = _NONCE.pack(next(self._nonces)) + stamped + item_keys
-        return urlsafe_b64encode(self._sign(body) + body).rstrip(b"=").decode()
+        token = urlsafe_b64encode(self._sign(_VERSION, body) + body).rstrip(b"=")
+        return f"{_VERSION}.{token.decode()}"
 
     def read(self, list_id: str, now: int) -> ServedList | None:
         """None for an id that we did not issue, or issued too long ago."""
+        id_version, _, text = list_id.rpartition(".")
+        if id_version not in self._signers:
+            return None
         try:
-            token = b64decode(list_id + "=" * (-len(list_id) % 4), b"-_", validate=True)
+            token = b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
         except ValueError:
             return None
         signature, body = token[:_SIGNATURE_BYTES], token[_SIGNATURE_BYTES:]
-        if not hmac.compare_digest(signature, self._sign(body)):
+        if not hmac.compare_digest(signature, self._sign(id_version, body)):
             return None
         (nonce,) = _NONCE.unpack_from(body)
         seconds, version, step, length = _STAMP.unpack_from(body, _NONCE.size)
@@ -64,7 +75,7 @@ class ListIds:
         labels = Labels(version, step, *rest[:length].decode().split("/"))
         return ServedList(nonce, seconds * 1000, labels, np.frombuffer(rest[length:], KEY_TYPE))
 
-    def _sign(self, body: bytes) -> bytes:
-        signer = self._signer.copy()
+    def _sign(self, version: str, body: bytes) -> bytes:
+        signer = self._signers[version].copy()
         signer.update(body)
         return signer.digest()

@@ -13,11 +13,20 @@ import numpy as np
 from fairtail.arrays import Rows
 from fairtail.ranking.ranker import Source
 from fairtail_service.bias import counts
+from fairtail_service.bias.cells import (
+    DAY,
+    FINEST,
+    HOURS,
+    SECOND,
+    LabelCaps,
+    Labels,
+    Tally,
+    alpha_step,
+    coarsened,
+    pack_keys,
+)
 from fairtail_service.bias.counts import Cell, Entry
-from fairtail_service.bias.labels import LabelCaps, Labels, alpha_step
 from fairtail_service.bias.list_ids import KEY_TYPE, ListIds, stamp
-from fairtail_service.bias.periods import DAY, FINEST, HOURS, SECOND, coarsened
-from fairtail_service.bias.tally import Tally, pack_keys
 from fairtail_service.bias.wins import forget_old_wins
 from fairtail_service.errors import Unavailable
 from fairtail_service.storage.database import Database

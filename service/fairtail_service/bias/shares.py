@@ -10,9 +10,9 @@ import numpy as np
 from fairtail.arrays import Counts, Doubles, Flags
 from fairtail.data.segments import SEGMENT_NAMES
 from fairtail.metrics.bias import ratio
-from fairtail_service.bias.answer import Segment, ServedItem, Shares, Verdict
+from fairtail_service.bias.cells import unpack
 from fairtail_service.bias.counts import Entry
-from fairtail_service.bias.tally import unpack
+from fairtail_service.bias.schemas import Segment, ServedItem, Shares, Verdict
 from fairtail_service.bias.yardstick import Yardstick
 
 CURVE_PARTS = 20

@@ -10,10 +10,9 @@ import sqlalchemy as sa
 from fairtail.arrays import Flags
 from fairtail.data.events import NO_TIME, Events
 from fairtail.data.likes import LikeRule
+from fairtail_service.bias.cells import HOUR, SECOND, Tally, coarsened, pack_keys
 from fairtail_service.bias.counts import Cell, add_counts
 from fairtail_service.bias.list_ids import VALID_FOR, ListIds, ServedList
-from fairtail_service.bias.periods import HOUR, SECOND, coarsened
-from fairtail_service.bias.tally import Tally, pack_keys
 from fairtail_service.storage.database import upsert
 from fairtail_service.storage.schema import metadata, now_ms
 

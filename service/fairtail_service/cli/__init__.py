@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fairtail_service.cli import data, demo, evaluate, models, serve, train
+from fairtail_service.cli import data, evaluate, models, serve, train
 
 app = typer.Typer(
     help="Recommendations that give the long tail its fair share.",
@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, data, train, models, serve, evaluate):
+for group in (serve, data, train, models, evaluate):
     app.add_typer(group.commands)
 
 

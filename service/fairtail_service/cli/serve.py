@@ -1,4 +1,4 @@
-"""`fairtail serve` and `fairtail recommend`."""
+"""`fairtail demo`, `serve` and `recommend`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,6 +6,16 @@ from typing import Annotated, Literal
 import typer
 
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+) -> None:
+    """Train on a made-up shop and serve it, with simulated traffic. Your data is not touched."""
+    from fairtail_service.demo.run import run_demo
+
+    run_demo(port)
 
 
 @commands.command()
@@ -17,10 +27,10 @@ def serve(
     access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
 ) -> None:
     """Serve the API and the dashboard."""
-    from fairtail_service.api import server
+    from fairtail_service.server import processes
     from fairtail_service.settings import load_settings
 
-    server.serve(load_settings(), host, port, workers, with_worker=worker, access_log=access_log)
+    processes.serve(load_settings(), host, port, workers, with_worker=worker, access_log=access_log)
 
 
 @commands.command()
@@ -36,7 +46,7 @@ def recommend(
     out: Annotated[Path | None, typer.Option(help=".csv, .csv.gz or .parquet.")] = None,
 ) -> None:
     """Write users' lists as user_id, rank, item_id, score. They are not counted as served."""
-    from fairtail_service.batch import write_lists
+    from fairtail_service.lists.batch import write_lists
     from fairtail_service.settings import load_settings
 
     options = {"k": k, "alpha": alpha, "weights": weights, "scale": scale}

@@ -41,7 +41,7 @@ def train(
 def _train(requested: dict[str, Any], reset: bool) -> None:
     from fairtail_service.cli import describe
     from fairtail_service.cli.progress import stages
-    from fairtail_service.jobs.recipe import combine
+    from fairtail_service.jobs.effective_settings import combine
     from fairtail_service.jobs.training import train_now
     from fairtail_service.registry import versions
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fairtail_service.api.server import serve
 from fairtail_service.demo.shop import SimulatedShop
 from fairtail_service.demo.traffic import play
 from fairtail_service.jobs.training import train_now
+from fairtail_service.server.processes import serve
 from fairtail_service.settings import Settings
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.events import Event, add_events

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from fairtail_service.errors import Unavailable
 from fairtail_service.jobs import queue
 from fairtail_service.jobs.queue import Job, Status, jobs
-from fairtail_service.registry import loose, versions
+from fairtail_service.registry import orphan_artifacts, versions
 from fairtail_service.storage.database import Database, patiently
 from fairtail_service.storage.schema import now_ms
 
@@ -62,7 +62,7 @@ class Lease:
         lease = {"lease": self.token, "lease_until": now_ms() + LEASE_MS}
         start = {"status": "running", "started_at": now_ms(), "attempts": job.attempts + 1}
         queue.update(connection, job.job_id, **lease, **start, **self._progress, reason=None)
-        loose.add(connection, artifact_name(self.token))
+        orphan_artifacts.add(connection, artifact_name(self.token))
         self.job = queue.get_job(connection, job.job_id)
 
     def start_renewing(self) -> None:

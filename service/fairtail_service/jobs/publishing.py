@@ -7,7 +7,7 @@ from typing import Any
 from fairtail.errors import FairtailError
 from fairtail_service.errors import Conflict
 from fairtail_service.jobs import leases, queue
-from fairtail_service.registry import gate, loose, versions
+from fairtail_service.registry import gate, orphan_artifacts, versions
 from fairtail_service.registry.store import Registry
 from fairtail_service.registry.versions import Candidate, Version
 from fairtail_service.settings import Settings
@@ -47,13 +47,13 @@ def register(
         elif live:
             reason = gate.objection(candidate.report, live.report, settings.gate_tolerance)
         number = versions.add(connection, candidate, reason)
-        loose.remove(connection, candidate.artifact)
+        orphan_artifacts.remove(connection, candidate.artifact)
         outcome = {"model_version": number, "promoted": reason is None, "reason": reason}
         queue.finish(connection, job.job_id, "succeeded", **outcome, stage=None, progress=1.0)
         if reason is None:
             versions.make_live(connection, number)
         for name in versions.prune(connection, settings.keep_models):
-            loose.add(connection, name)
+            orphan_artifacts.add(connection, name)
 
 
 def clean_up(registry: Registry, token: str) -> None:
@@ -61,7 +61,7 @@ def clean_up(registry: Registry, token: str) -> None:
     try:
         with registry.database.read() as connection:
             # An attempt that was taken over may have written its file after the last clean-up.
-            names = loose.names(connection) | {leases.artifact_name(token)}
+            names = orphan_artifacts.names(connection) | {leases.artifact_name(token)}
             names -= versions.artifacts(connection)
             held = leases.running_lease(connection)
         if held and held.lease != token:
@@ -69,7 +69,7 @@ def clean_up(registry: Registry, token: str) -> None:
         for name in names:
             registry.artifacts.delete(name)
             with registry.database.write() as connection:
-                loose.remove(connection, name)
+                orphan_artifacts.remove(connection, name)
         registry.drop_unused_copies()
     except FairtailError as error:
         log.info("Unused model files stay until the next job. %s", error)

@@ -1,6 +1,6 @@
 """Training jobs as rows. A partial unique index allows one active job."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from fairtail.errors import NotFound
 from fairtail_service.errors import Conflict
 from fairtail_service.registry import versions
+from fairtail_service.storage.changes import data_changed_since
 from fairtail_service.storage.schema import metadata, now_ms
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -120,3 +121,14 @@ def update(connection: sa.Connection, job_id: int, **values: Any) -> None:
 def _select(connection: sa.Connection, condition: Any, limit: int) -> list[Job]:
     query = jobs.select().where(condition).order_by(jobs.c.job_id.desc()).limit(limit)
     return [Job.model_validate(row._asdict()) for row in connection.execute(query)]
+
+
+def retrain_is_due(connection: sa.Connection, every: timedelta | None) -> bool:
+    """Whether that long has passed since the last job began, and there is something new."""
+    if every is None:
+        return False
+    for last in recent_jobs(connection, 1):
+        if last.finished_at is None or datetime.now(UTC) - last.created_at < every:
+            return False
+    newest = sa.select(sa.func.max(versions.versions.c.data_revision))
+    return data_changed_since(connection, connection.scalar(newest) or 0)

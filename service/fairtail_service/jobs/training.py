@@ -16,8 +16,8 @@ from fairtail.training.run import Trained, train
 from fairtail.training.task import Progress, no_progress
 from fairtail_service.errors import Busy, Conflict, Unreachable
 from fairtail_service.jobs import leases, publishing, queue, resources
+from fairtail_service.jobs.effective_settings import combine
 from fairtail_service.jobs.queue import Job
-from fairtail_service.jobs.recipe import combine
 from fairtail_service.registry import versions
 from fairtail_service.registry.store import Registry
 from fairtail_service.registry.versions import Candidate
@@ -52,11 +52,11 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
             raise publishing.LeaseLost
         live = versions.get_live(connection)
         basis = None if job.reset else live
-        recipe = combine(settings.train, basis, job.settings)
+        effective = combine(settings.train, basis, job.settings)
         revision, events = latest_revision(connection), load_events(connection)
         previous = basis.report if basis else None
-        inputs = _Inputs(events, recipe.settings, previous, load_catalogue(connection))
-    resources.require_room(len(events.user_ids), len(events.item_ids), recipe.settings)
+        inputs = _Inputs(events, effective.settings, previous, load_catalogue(connection))
+    resources.require_room(len(events.user_ids), len(events.item_ids), effective.settings)
 
     model, report = ranks.from_first(inputs).train(progress)
     del inputs, events
@@ -65,8 +65,8 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
     candidate = Candidate(
         **publishing.store(registry, token, model_bytes(model)),
         data_revision=revision,
-        overrides=recipe.overrides,
-        configured=recipe.configured,
+        overrides=effective.overrides,
+        configured=effective.configured,
         report=report,
     )
     patiently(

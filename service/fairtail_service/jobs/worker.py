@@ -14,7 +14,7 @@ from typing import IO, cast
 import sqlalchemy as sa
 
 from fairtail_service.errors import Unavailable
-from fairtail_service.jobs import leases, publishing, queue, schedule
+from fairtail_service.jobs import leases, publishing, queue
 from fairtail_service.jobs.leases import Lease
 from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
@@ -69,7 +69,7 @@ class _Worker:
         with Lease(self._database, self._settings.home) as lease:
             with self._database.write() as connection:
                 job = leases.active_job(connection, self._settings.home)
-                if job is None and schedule.is_due(connection, self._settings.retrain_every):
+                if job is None and queue.retrain_is_due(connection, self._settings.retrain_every):
                     job = queue.add(connection, "schedule", {}, reset=False)
                 queued = job if job and job.status == "queued" else None
                 if queued:
@@ -81,7 +81,7 @@ class _Worker:
     def _is_needed(self, connection: sa.Connection) -> bool:
         job = queue.active_job(connection)
         if job is None:
-            return schedule.is_due(connection, self._settings.retrain_every)
+            return queue.retrain_is_due(connection, self._settings.retrain_every)
         return job.status == "queued" or leases.is_abandoned(connection, self._settings.home)
 
     def _run_job(self, lease: Lease) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from fairtail.errors import NotFound
 from fairtail.report import Report
 from fairtail_service.storage import changes
-from fairtail_service.storage.database import serialise
+from fairtail_service.storage.locks import serialise
 from fairtail_service.storage.schema import metadata, now_ms
 
 LARGEST_NUMBER = 2**31 - 1

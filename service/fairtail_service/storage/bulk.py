@@ -1,4 +1,7 @@
-"""Many rows at a time, straight through the driver: SQLAlchemy's work per row would dominate."""
+"""Many rows at a time, straight through the driver: SQLAlchemy's work per row would dominate.
+
+Users and items alike are stored by key: a small number for each id, which is never reused.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -7,6 +10,8 @@ from typing import Any
 
 import orjson
 import sqlalchemy as sa
+
+from fairtail_service.storage.database import upsert
 
 Row = tuple[Any, ...]
 
@@ -70,3 +75,24 @@ def listed(connection: sa.Connection, values: Sequence[str] | Sequence[int]) -> 
 
 def _cursor(connection: sa.Connection) -> Any:
     return connection.connection.cursor()
+
+
+def all_keys(connection: sa.Connection, table: sa.Table) -> dict[str, int]:
+    return dict(iter(connection.execute(sa.select(table.c.id, table.c.key))))
+
+
+def find_keys(connection: sa.Connection, table: sa.Table, ids: Iterable[str]) -> dict[str, int]:
+    return dict(lookup(connection, table, ["id"], list(zip(ids)), ["id", "key"]))
+
+
+def ensure_keys(connection: sa.Connection, table: sa.Table, ids: Iterable[str]) -> dict[str, int]:
+    """Ids that have no key get one, in the order given."""
+    distinct = dict.fromkeys(ids)
+    keys = find_keys(connection, table, distinct)
+    if new := [name for name in distinct if name not in keys]:
+        rows = listed(connection, new).where(sa.true())  # SQLite's grammar needs a WHERE.
+        connection.execute(
+            upsert(connection, table).from_select(["id"], rows).on_conflict_do_nothing()
+        )
+        keys |= find_keys(connection, table, new)
+    return keys

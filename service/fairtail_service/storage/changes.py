@@ -10,6 +10,7 @@ from fairtail_service.storage.schema import Key, metadata
 Kind = Literal["events", "items", "weights", "erasure", "promotion", "reload"]
 KEPT_REVISIONS = 10_000
 _TRIM_EVERY = 100
+_DATA_KINDS = ("events", "items", "erasure", "reload")
 
 revision = sa.Table("revision", metadata, sa.Column("number", sa.BigInteger, nullable=False))
 changes = sa.Table(
@@ -58,3 +59,13 @@ def since(connection: sa.Connection, number: int) -> list[Change] | None:
     if len(rows) != latest - number:
         return None
     return [Change(row.revision, row.kind, orjson.loads(row.payload)) for row in rows]
+
+
+def data_changed_since(connection: sa.Connection, revision: int) -> bool:
+    """Whether a retrain would have anything new to learn from.
+
+    A change that has left the log counts, since it may have been one to the data.
+    """
+    other = changes.c.revision > revision, changes.c.kind.not_in(_DATA_KINDS)
+    others = connection.execute(sa.select(sa.func.count()).where(*other)).scalar_one()
+    return latest_revision(connection) - revision > others

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,8 +12,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from fairtail.errors import BadInput, FairtailError
 from fairtail_service.errors import Busy, OutOfSpace, Unavailable, Unreachable
-from fairtail_service.notices import Notices
 from fairtail_service.settings import Settings
+from fairtail_service.storage import locks
+from fairtail_service.storage.notices import Notices
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.notices = Notices()
         if redis_url:
-            from fairtail_service.redis_notices import RedisNotices
+            from fairtail_service.storage.redis_notices import RedisNotices
 
             # Several installations may share one Redis.
             place = f"{self.engine.url.host}:{self.engine.url.port}/{self.engine.url.database}"
@@ -105,7 +105,7 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(folder).replace("%", "%%"))
         with self.write() as connection:
-            serialise(connection, "migrations")
+            locks.serialise(connection, "migrations")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
@@ -113,13 +113,6 @@ class Database:
 def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has the `on_conflict_*` methods, in the connection's dialect."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-
-def serialise(connection: sa.Connection, name: str) -> None:
-    """Let the write transactions that give one name run one at a time, as SQLite's all do."""
-    if connection.dialect.name != "sqlite":
-        key = sa.literal(zlib.crc32(f"fairtail.{name}".encode()), sa.BigInteger)
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
 
 
 def patiently(work: Callable[[], T], seconds: float, *on: type[Unavailable]) -> T:

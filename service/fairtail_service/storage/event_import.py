@@ -10,10 +10,10 @@ from fairtail.files.event_file import EventRows
 from fairtail.files.reading import Progress
 from fairtail.files.scratch import Scratch, rows_of
 from fairtail_service.storage import bulk, imports, locks
+from fairtail_service.storage.bulk import ensure_keys
 from fairtail_service.storage.changes import record
 from fairtail_service.storage.event_rows import COLUMNS, FIELDS, SERIAL, events, find_originals
 from fairtail_service.storage.items import items
-from fairtail_service.storage.keys import ensure_keys
 from fairtail_service.storage.users import erased_until, users
 
 

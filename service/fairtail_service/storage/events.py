@@ -8,14 +8,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from fairtail_service.storage import bulk, locks
+from fairtail_service.storage.bulk import ensure_keys
 from fairtail_service.storage.changes import Change, record
 from fairtail_service.storage.event_rows import COLUMNS, FIELDS, SERIAL, events, find_originals
-from fairtail_service.storage.event_scan import load_events
 from fairtail_service.storage.items import items
-from fairtail_service.storage.keys import ensure_keys
 from fairtail_service.storage.users import users
-
-__all__ = ["Added", "Event", "add_events", "load_events"]
 
 _PRIMARY_KEY = [column.name for column in events.primary_key]
 _MAKE_LIVE = (

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from fairtail.data.catalogue import Item
 from fairtail.files.item_file import ItemRows
 from fairtail_service.storage import bulk, imports, locks
+from fairtail_service.storage.bulk import ensure_keys, find_keys
 from fairtail_service.storage.changes import record
 from fairtail_service.storage.database import upsert
 from fairtail_service.storage.items import (
@@ -17,7 +18,6 @@ from fairtail_service.storage.items import (
     merged_attributes,
     stored_fields,
 )
-from fairtail_service.storage.keys import ensure_keys, find_keys
 
 UNDOABLE = 10
 """How many of the latest item imports keep their layers. A nightly one must not fill the disk."""

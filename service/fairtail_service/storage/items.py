@@ -14,9 +14,9 @@ import sqlalchemy as sa
 
 from fairtail.data.catalogue import NO_ATTRIBUTES, Item
 from fairtail_service.storage import bulk, locks
+from fairtail_service.storage.bulk import all_keys, ensure_keys
 from fairtail_service.storage.changes import Change, record
 from fairtail_service.storage.database import upsert
-from fairtail_service.storage.keys import all_keys, ensure_keys
 from fairtail_service.storage.schema import Key, metadata
 
 BASE_LAYER = 0

@@ -1,8 +1,15 @@
 """Which writes to the data wait for which, on PostgreSQL. SQLite has one writer anyway."""
 
+import zlib
+
 import sqlalchemy as sa
 
-from fairtail_service.storage.database import serialise
+
+def serialise(connection: sa.Connection, name: str) -> None:
+    """Let the write transactions that give one name run one at a time, as SQLite's all do."""
+    if connection.dialect.name != "sqlite":
+        key = sa.literal(zlib.crc32(f"fairtail.{name}".encode()), sa.BigInteger)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
 
 
 def live_write(connection: sa.Connection) -> None:

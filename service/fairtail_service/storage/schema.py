@@ -2,9 +2,9 @@
 
 import time
 
-from sqlalchemy import BigInteger, Integer, MetaData
+import sqlalchemy as sa
 
-metadata = MetaData(
+metadata = sa.MetaData(
     naming_convention={
         "ix": "ix_%(table_name)s_%(column_0_N_name)s",
         "uq": "uq_%(table_name)s_%(column_0_N_name)s",
@@ -14,9 +14,18 @@ metadata = MetaData(
 )
 
 # SQLite numbers rows by itself only for a column that is spelled INTEGER.
-Key = BigInteger().with_variant(Integer(), "sqlite")
+Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def now_ms() -> int:
     """Times in SQL are whole milliseconds since 1970, UTC."""
     return time.time_ns() // 1_000_000
+
+
+secret = sa.Table("secret", metadata, sa.Column("value", sa.LargeBinary, nullable=False))
+
+
+def home_secret(connection: sa.Connection) -> bytes:
+    """It keys the hashes of erased ids, and signs list ids."""
+    value: bytes = connection.execute(sa.select(secret.c.value)).scalar_one()
+    return value

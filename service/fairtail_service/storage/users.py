@@ -8,11 +8,10 @@ import sqlalchemy as sa
 
 from fairtail.data.fields import now
 from fairtail_service.storage import bulk, locks
+from fairtail_service.storage.bulk import all_keys
 from fairtail_service.storage.changes import Change, changes, record
 from fairtail_service.storage.event_rows import events
-from fairtail_service.storage.keys import all_keys
-from fairtail_service.storage.schema import Key, metadata
-from fairtail_service.storage.secret import home_secret
+from fairtail_service.storage.schema import Key, home_secret, metadata
 
 users = sa.Table(
     "users",

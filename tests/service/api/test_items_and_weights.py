@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from fairtail_service.batch import write_lists
+from fairtail_service.lists.batch import write_lists
 from fairtail_service.settings import Settings
 from tests.support.calls import ids, list_for, ok, post_event, put_item, refused, top
 from tests.support.service import eventually, open_client

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from fairtail_service.bias.labels import OTHER, Labels
+from fairtail_service.bias.cells import DAY, OTHER, Labels
 from fairtail_service.bias.list_ids import MAX_LIST_ID_LENGTH, ListIds, stamp
-from fairtail_service.bias.periods import DAY
 
 NOW = 1_800_000_000_000
 LABELS = Labels(3, 5, "popularity", "home")
@@ -30,7 +29,19 @@ def test_an_id_that_we_did_not_issue_is_void():
     good = issue(ids, [1, 2, 3])
     altered = [good[:at] + "AB"[good[at] == "A"] + good[at + 1 :] for at in range(len(good) - 1)]
     foreign = issue(ListIds(b"another home"), [1, 2, 3])
-    for bad in [*altered, foreign, good[:-6], good + "AAAAAA", "", "A", "é", "a b", "\0"]:
+    for bad in [
+        *altered,
+        foreign,
+        good[2:],
+        "3" + good[1:],
+        good[:-6],
+        good + "AAAAAA",
+        "",
+        "A",
+        "é",
+        "a b",
+        "\0",
+    ]:
         assert ids.read(bad, NOW) is None, bad
 
 

@@ -10,11 +10,20 @@ import sqlalchemy as sa
 
 from fairtail.data.likes import LikeRule
 from fairtail_service.bias import counts, recorder, wins
-from fairtail_service.bias.labels import MAX_COMBINATIONS, MAX_TAGS, OTHER
+from fairtail_service.bias.cells import (
+    DAY,
+    HOUR,
+    LEVELS,
+    MAX_COMBINATIONS,
+    MAX_TAGS,
+    MINUTE,
+    OTHER,
+    SECOND,
+    level_for,
+    unpack,
+)
 from fairtail_service.bias.list_ids import ListIds
-from fairtail_service.bias.periods import DAY, HOUR, LEVELS, MINUTE, SECOND, level_for
 from fairtail_service.bias.recorder import Recorder
-from fairtail_service.bias.tally import unpack
 from fairtail_service.bias.wins import Click
 from fairtail_service.errors import Unavailable
 

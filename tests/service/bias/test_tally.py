@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtail_service.bias.tally import Tally, merge, pack_keys, unpack
+from fairtail_service.bias.cells import Tally, merge, pack_keys, unpack
 
 keys = st.lists(st.integers(0, 5) | st.integers(0, 2**31 - 1), max_size=20)
 

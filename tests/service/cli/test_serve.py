@@ -2,18 +2,16 @@ import csv
 import io
 import json
 import socket
-import subprocess
-import sys
 
 import psutil
 import pyarrow.parquet as pq
 import pytest
 
 from fairtail.errors import BadInput, FairtailError
-from fairtail_service.api.server import serve
-from fairtail_service.batch import write_lists
+from fairtail_service.lists.batch import write_lists
+from fairtail_service.server.processes import serve
 from fairtail_service.settings import Settings
-from tests.support.calls import list_for, post_event, top
+from tests.support.calls import list_for, ok, post_event, top
 from tests.support.service import eventually, run_cli
 
 
@@ -55,9 +53,18 @@ def test_workers_follow_each_other_and_end_with_their_supervisor(start_server, s
     eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in workers), 30)
 
 
-def test_the_serving_process_does_not_import_torch():
-    code = "import sys, fairtail_service.api.server; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_a_server_answers_every_kind_of_request_without_torch(start_server, shop_home):
+    # With this variable, Python writes a line to standard error for each module that it imports.
+    server = start_server(shop_home, PYTHONPROFILEIMPORTTIME=1)
+    list_id = list_for(server.http, "u0-0", explain=True)["list_id"]
+    post_event(server.http, "u0-0", "novelty", list_id=list_id)
+    ok(server.http.post("/recommend", json={"history": ["i0-0"]}))
+    ok(server.http.put("/weights/sale", json={"i0-0": 1}))
+    ok(server.http.post("/models/1/promote"))
+    for path in ("/similar/novelty", "/items/i0-0", "/models", "/jobs", "/metrics", "/"):
+        server.http.get(path).raise_for_status()
+    imported = {line.rpartition("|")[2].strip() for line in server.log.read_text().splitlines()}
+    assert "numba" in imported and "torch" not in imported
 
 
 def test_a_busy_port_gives_one_line(tmp_path):

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from fairtail_service.api.server import serve
 from fairtail_service.jobs import queue
+from fairtail_service.server.processes import serve
 from tests.support.registry import FAST
 from tests.support.servers import spare_port
 from tests.support.service import eventually

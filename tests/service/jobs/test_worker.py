@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import psutil
 
-from fairtail_service.jobs import queue, schedule
+from fairtail_service.jobs import queue
 from fairtail_service.jobs.worker import working
 from tests.support.registry import FAST
 from tests.support.service import eventually
@@ -13,18 +13,18 @@ from tests.support.traffic import ENDLESS, has_exited, trainer_of
 def test_a_retrain_is_due_after_the_period_and_only_with_new_data(open_site, database_url):
     site = open_site(database_url=database_url, likes=[])
     now, hourly = timedelta(0), timedelta(hours=1)
-    assert not site.read(schedule.is_due, hourly)
+    assert not site.read(queue.retrain_is_due, hourly)
 
     site.like([("a", "x"), ("b", "y")])
-    assert site.read(schedule.is_due, hourly)
-    assert not site.read(schedule.is_due, None)
+    assert site.read(queue.retrain_is_due, hourly)
+    assert not site.read(queue.retrain_is_due, None)
 
     site.train(), site.train(), site.registry.rollback()
-    assert not site.read(schedule.is_due, now)
+    assert not site.read(queue.retrain_is_due, now)
 
     site.like([("b", "x")])
-    assert site.read(schedule.is_due, now)
-    assert not site.read(schedule.is_due, hourly)
+    assert site.read(queue.retrain_is_due, now)
+    assert not site.read(queue.retrain_is_due, hourly)
 
 
 def test_the_worker_retrains_on_schedule_with_the_live_settings(open_site):

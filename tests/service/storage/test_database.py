@@ -15,7 +15,8 @@ import fairtail_service
 from fairtail.errors import BadInput, FairtailError
 from fairtail_service.errors import Busy, Unavailable
 from fairtail_service.storage import changes
-from fairtail_service.storage.database import Database, serialise
+from fairtail_service.storage.database import Database
+from fairtail_service.storage.locks import serialise
 from fairtail_service.storage.schema import metadata
 from tests.support.servers import new_database
 from tests.support.service import eventually

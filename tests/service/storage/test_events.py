@@ -2,8 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fairtail.data.events import NO_TIME
 from fairtail_service.storage import changes, event_scan
-from fairtail_service.storage.events import Event, load_events
-from fairtail_service.storage.freshness import data_changed_since
+from fairtail_service.storage.changes import data_changed_since
+from fairtail_service.storage.event_scan import load_events
+from fairtail_service.storage.events import Event
 from fairtail_service.storage.items import item_keys
 from tests.support.tables import event_rows
 

@@ -6,15 +6,16 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel, BeforeValidator, FailFast, Field, PlainValidator
 
 from fairtail.data.fields import clean_categories, clean_title
-from fairtail.errors import NotFound
 from fairtail_service.api import limits
 from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
 from fairtail_service.api.fields import Closed, Id, Number, TextId, as_list
-from fairtail_service.api.standing import NO_MODEL, Standing, standing_of
-from fairtail_service.bias.items import item_exposure
-from fairtail_service.errors import Unavailable
-from fairtail_service.state.follower import State
+from fairtail_service.bias.item_diagnostics import (
+    NO_MODEL,
+    ItemDiagnostics,
+    diagnose,
+    item_exposure,
+)
 from fairtail_service.storage.items import upsert_items
 
 router = APIRouter(tags=["items"], dependencies=[ADMIN_KEY])
@@ -49,7 +50,7 @@ class Upserted(BaseModel):
     upserted: int
 
 
-class ItemReport(Standing):
+class ItemReport(ItemDiagnostics):
     item_id: str
     title: str | None
     categories: list[str]
@@ -68,25 +69,11 @@ async def put_items(context: ContextDep, edits: Annotated[ItemEdits, Body()]) ->
 @router.get("/items/{item:id}")
 async def get_item(context: ContextDep, item: TextId) -> ItemReport:
     """An item, its exposure, and why it is or is not shown."""
-    await await_item(context.state, item)
+    await context.await_item(item)
     said, live = context.state.memory.catalogue[item], context.state.current
-    standing = NO_MODEL
+    diagnostics = NO_MODEL
     if live is not None:
         exposure = await context.read(item_exposure, live, item)
-        standing = standing_of(item, live, exposure, context.settings.default_weights)
+        diagnostics = diagnose(item, live, exposure, context.settings.default_weights)
     facts = said._asdict() | {"available": said.available is not False}
-    return ItemReport(item_id=item, **facts, **dict(standing))
-
-
-async def await_item(state: State, item_id: str) -> None:
-    """Return once the item is on the live shelf. One that an event has just brought may not be."""
-
-    def unshelved() -> bool:
-        return state.current is not None and state.current.ranker.shelf.row_of(item_id) is None
-
-    if item_id in state.memory.catalogue and unshelved():
-        await state.settle()
-    if item_id not in state.memory.catalogue:
-        raise NotFound(f"There is no item {item_id!r}. Add it with PUT /items.")
-    if unshelved():
-        raise Unavailable(f"The item {item_id!r} is still being added. Try again.")
+    return ItemReport(item_id=item, **facts, **dict(diagnostics))

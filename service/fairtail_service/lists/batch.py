@@ -13,7 +13,7 @@ from fairtail.errors import BadInput, describe_invalid
 from fairtail.files.writer import write_csv, write_table
 from fairtail.ranking.ranker import Query
 from fairtail.ranking.tables import LIST_SCHEMA, list_table
-from fairtail_service.api.list_schemas import ListOptions
+from fairtail_service.lists.options import ListOptions, resolve
 from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
@@ -31,7 +31,7 @@ def write_lists(
 ) -> None:
     """To standard output if there is no file."""
     try:
-        query = ListOptions.model_validate(options).query(settings)
+        query = resolve(ListOptions.model_validate(options), settings).query
         named = [clean_id(user_id) for user_id in user_ids or ()]
     except ValidationError as error:
         raise BadInput(describe_invalid(error, "options")) from None

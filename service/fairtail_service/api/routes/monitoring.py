@@ -1,20 +1,26 @@
-"""`GET /metrics`. Gauges are read from SQL at each scrape, so every worker gives the same."""
+"""The probes, and `GET /metrics` for Prometheus.
+
+Probes answer from memory, since lists keep coming while the database is away. Gauges are read
+from SQL at each scrape, so every worker gives the same.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from fairtail_service.api.access import ADMIN_KEY
-from fairtail_service.api.bias import answer
 from fairtail_service.api.context import ContextDep
-from fairtail_service.bias.answer import Bias
+from fairtail_service.api.routes.bias import answer
+from fairtail_service.bias.schemas import Bias
 from fairtail_service.errors import Unavailable
 from fairtail_service.jobs.queue import count_by_status, recent_jobs
 from fairtail_service.registry.versions import get_version, live_version
@@ -27,6 +33,7 @@ _FIGURES = (
 _SEGMENT_FIGURES = "impression_share", "interaction_share", "fair_share"
 
 router = APIRouter(tags=["metrics"], dependencies=[ADMIN_KEY])
+probes = APIRouter(tags=["health"])
 
 
 @dataclass(frozen=True)
@@ -96,3 +103,23 @@ def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float | No
         if value is not None:
             family.add_metric([labelled], value)
     return family
+
+
+class Alive(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Ready(Alive):
+    model_version: int
+
+
+@probes.get("/healthz")
+async def healthz() -> Alive:
+    """The process answers."""
+    return Alive()
+
+
+@probes.get("/readyz")
+async def readyz(context: ContextDep) -> Ready:
+    """A model is live, and lists can be served. Otherwise 503."""
+    return Ready(model_version=context.state.live.version)

@@ -4,8 +4,7 @@ from contextlib import closing, suppress
 import pytest
 
 from fairtail.errors import BadInput
-from fairtail_service import notices
-from fairtail_service.storage import changes
+from fairtail_service.storage import changes, notices
 from fairtail_service.storage.database import Database
 from tests.support.service import eventually
 

@@ -13,9 +13,9 @@ from fairtail.durations import PATTERN, parse_duration
 from fairtail.errors import BadInput
 from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import Context
-from fairtail_service.bias.answer import Bias
+from fairtail_service.bias.cells import alpha_step
 from fairtail_service.bias.figures import measure
-from fairtail_service.bias.labels import alpha_step
+from fairtail_service.bias.schemas import Bias
 from fairtail_service.storage.schema import now_ms
 
 SHARED_SECONDS = 0.5

@@ -4,7 +4,7 @@ import pytest
 
 from fairtail.errors import BadInput
 from fairtail.settings import TrainSettings
-from fairtail_service.jobs.recipe import combine
+from fairtail_service.jobs.effective_settings import combine
 
 
 def after(*requests, file=None, edited_to=None):
@@ -12,9 +12,9 @@ def after(*requests, file=None, edited_to=None):
     live = None
     for number, requested in enumerate(requests, 1):
         text = edited_to if edited_to is not None and number == len(requests) else file or {}
-        recipe = combine(TrainSettings(**text), live, requested)
-        live = SimpleNamespace(**recipe._asdict(), report=recipe)
-    return recipe.settings.model_dump(mode="json", exclude_defaults=True)
+        effective = combine(TrainSettings(**text), live, requested)
+        live = SimpleNamespace(**effective._asdict(), report=effective)
+    return effective.settings.model_dump(mode="json", exclude_defaults=True)
 
 
 def test_a_request_outranks_the_file_and_retrains_keep_it():

@@ -1,4 +1,4 @@
-"""What every request passes through: its id, the guards, the shortcut, metrics and the log."""
+"""What every request passes through: its id, the guards, the fast path, metrics and the log."""
 
 import logging
 import re
@@ -10,9 +10,9 @@ from fastapi import FastAPI
 from starlette.types import Message, Receive, Scope, Send
 
 from fairtail_service.api.access import Access, refuse_other_sites
-from fairtail_service.api.bodies import admit_body, peek_body
 from fairtail_service.api.errors import EXPECTED, error_response
-from fairtail_service.api.shortcut import Shortcut
+from fairtail_service.api.limits import admit_body
+from fairtail_service.lists.fast_path import FastPath
 from fairtail_service.logs import request_id
 
 _GIVEN_ID = re.compile(rb"[\w.:=/+-]{1,128}")
@@ -56,12 +56,10 @@ class Gateway:
         try:
             if self._access.keyless:
                 refuse_other_sites(path, headers)
-            shortcut: Shortcut = self.state["shortcut"]
-            if not (found := shortcut.match(scope)):
+            if scope["method"] != "GET":
                 receive = admit_body(path, headers, self._access, receive)
-                if (scope["method"], path, scope["query_string"]) == ("POST", "/recommend", b""):
-                    given, receive = await peek_body(receive)
-                    found = shortcut.match_post(given)
+            fast_path: FastPath = self.state["fast_path"]
+            found, receive = await fast_path.match(scope, receive)
             if found:
                 route, make_list = found
                 self._access.require_key(headers)

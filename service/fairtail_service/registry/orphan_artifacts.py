@@ -9,19 +9,17 @@ import sqlalchemy as sa
 from fairtail_service.storage.database import upsert
 from fairtail_service.storage.schema import metadata
 
-loose_artifacts = sa.Table(
-    "loose_artifacts", metadata, sa.Column("artifact", sa.Text, primary_key=True)
-)
+orphans = sa.Table("loose_artifacts", metadata, sa.Column("artifact", sa.Text, primary_key=True))
 
 
 def add(connection: sa.Connection, name: str) -> None:
-    insert = upsert(connection, loose_artifacts).values(artifact=name)
+    insert = upsert(connection, orphans).values(artifact=name)
     connection.execute(insert.on_conflict_do_nothing())
 
 
 def remove(connection: sa.Connection, name: str) -> None:
-    connection.execute(loose_artifacts.delete().where(loose_artifacts.c.artifact == name))
+    connection.execute(orphans.delete().where(orphans.c.artifact == name))
 
 
 def names(connection: sa.Connection) -> set[str]:
-    return set(connection.scalars(sa.select(loose_artifacts.c.artifact)))
+    return set(connection.scalars(sa.select(orphans.c.artifact)))

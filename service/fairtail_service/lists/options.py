@@ -1,7 +1,8 @@
-"""What a request for a list may say, and what it gets back."""
+"""What a request for a list may say, the `ListSpec` that it resolves to, and what it gets back."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
@@ -44,20 +45,6 @@ class ListOptions(Closed):
     tag: Slug | None = Field(None, description="A placement or an A/B arm, for `/metrics/bias`.")
     preview: bool = Field(False, description="Do not count this list. It gets no `list_id`.")
 
-    def query(self, settings: Settings, candidates: Sequence[str] | None = None) -> Query:
-        include_seen = self.include_seen
-        return Query(
-            k=self.k,
-            alpha=settings.default_alpha if self.alpha is None else self.alpha,
-            weights=self.weights or settings.default_weights,
-            scale=self.scale,
-            offset=self.offset,
-            categories=self.category,
-            exclude=self.exclude,
-            candidates=candidates,
-            include_seen=settings.default_include_seen if include_seen is None else include_seen,
-        )
-
 
 class ListRequest(ListOptions):
     user_id: Id | None = None
@@ -67,6 +54,39 @@ class ListRequest(ListOptions):
     candidates: list[Id] | None = Field(
         None, max_length=limits.LISTED_IDS, description="Rank only these items."
     )
+
+
+class ListSpec(NamedTuple):
+    """One list, fully specified: checked options, with the defaults filled in."""
+
+    query: Query
+    explain: bool
+    tag: str | None
+    preview: bool
+    session: Sequence[str]
+
+    def similar_to(self, item_id: str) -> "ListSpec":
+        query = replace(self.query, include_seen=False, similar=True)
+        return self._replace(session=[item_id], query=query)
+
+
+def resolve(options: ListOptions, settings: Settings) -> ListSpec:
+    """The one place where a request's options meet the defaults."""
+    posted = options if isinstance(options, ListRequest) else None
+    include_seen = options.include_seen
+    query = Query(
+        k=options.k,
+        alpha=settings.default_alpha if options.alpha is None else options.alpha,
+        weights=options.weights or settings.default_weights,
+        scale=options.scale,
+        offset=options.offset,
+        categories=options.category,
+        exclude=options.exclude,
+        candidates=posted.candidates if posted else None,
+        include_seen=settings.default_include_seen if include_seen is None else include_seen,
+    )
+    session = posted.history if posted else ()
+    return ListSpec(query, options.explain, options.tag, options.preview, session)
 
 
 class ListedItem(BaseModel):

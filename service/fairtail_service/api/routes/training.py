@@ -1,5 +1,6 @@
-"""Retraining, and its jobs."""
+"""Retraining, its jobs, and the model versions that they register."""
 
+import asyncio
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -10,18 +11,20 @@ from fairtail.settings import TrainSettings
 from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
 from fairtail_service.jobs import leases, queue
+from fairtail_service.jobs.effective_settings import combine
 from fairtail_service.jobs.queue import Job
-from fairtail_service.jobs.recipe import combine
 from fairtail_service.registry import versions
+from fairtail_service.registry.store import Registry
+from fairtail_service.registry.versions import Version
 from fairtail_service.settings import Settings
 
-router = APIRouter(tags=["training"], dependencies=[ADMIN_KEY])
+router = APIRouter(dependencies=[ADMIN_KEY])
 
 # Validated once it is combined with the live version's settings, since `debias` depends on `model`.
 SomeSettings = Annotated[dict[str, Any], WithJsonSchema(TrainSettings.model_json_schema())]
 
 
-@router.post("/retrain", status_code=202)
+@router.post("/retrain", tags=["training"], status_code=202)
 async def retrain(
     context: ContextDep,
     settings: Annotated[SomeSettings | None, Body(examples=[{}])] = None,
@@ -34,7 +37,7 @@ async def retrain(
     return await context.write(_request, context.settings, settings or {}, reset)
 
 
-@router.get("/jobs")
+@router.get("/jobs", tags=["training"])
 async def list_jobs(
     context: ContextDep, limit: Annotated[int, Query(ge=1, le=queue.KEPT_JOBS)] = 50
 ) -> list[Job]:
@@ -42,7 +45,7 @@ async def list_jobs(
     return await context.read(queue.recent_jobs, limit)
 
 
-@router.get("/jobs/{job_id}")
+@router.get("/jobs/{job_id}", tags=["training"])
 async def get_job(context: ContextDep, job_id: int) -> Job:
     job = await context.read(queue.get_job, job_id)
     if job.promoted:  # So that a caller who has seen this gets the new model's lists from here.
@@ -50,7 +53,7 @@ async def get_job(context: ContextDep, job_id: int) -> Job:
     return job
 
 
-@router.delete("/jobs/{job_id}")
+@router.delete("/jobs/{job_id}", tags=["training"])
 async def cancel_job(context: ContextDep, job_id: int) -> Job:
     """A cancelled job publishes nothing."""
     return await context.write(queue.cancel, job_id)
@@ -62,3 +65,23 @@ def _request(
     combine(settings.train, None if reset else versions.get_live(connection), requested)
     active = leases.active_job(connection, settings.home)
     return active or queue.add(connection, "api", requested, reset)
+
+
+@router.get("/models", tags=["models"])
+async def list_models(context: ContextDep) -> list[Version]:
+    """Newest first."""
+    return await context.read(versions.list_versions)
+
+
+@router.get("/models/{version}", tags=["models"])
+async def get_model(context: ContextDep, version: int) -> Version:
+    """Its settings, data, validation figures and trade-off curves."""
+    return await context.read(versions.get_version, version)
+
+
+@router.post("/models/{version}/promote", tags=["models"])
+async def promote(context: ContextDep, version: int) -> Version:
+    """Make this version live, whatever the gate said. Promoting an older one is the rollback."""
+    await asyncio.to_thread(Registry(context.database, context.settings).promote, version)
+    await context.state.settle()
+    return await context.read(versions.get_version, version)

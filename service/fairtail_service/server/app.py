@@ -11,32 +11,23 @@ from fastapi import Depends, FastAPI, Request
 from fastapi_offline import FastAPIOffline
 
 from fairtail.errors import BadInput
-from fairtail_service.api import (
-    bias,
-    events,
-    health,
-    items,
-    jobs,
-    models,
-    prometheus,
-    recommend,
-    weights,
-)
 from fairtail_service.api.access import Access
 from fairtail_service.api.context import Context
 from fairtail_service.api.errors import EXPECTED, RESPONSES, answer_error
 from fairtail_service.api.event_writer import EventWriter
-from fairtail_service.api.gateway import Gateway
-from fairtail_service.api.shortcut import Shortcut
+from fairtail_service.api.request_metrics import RequestMetrics
+from fairtail_service.api.routes import bias, events, items, monitoring, training, weights
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.dashboard import routes as dashboard
-from fairtail_service.monitoring import RequestMetrics
+from fairtail_service.lists import routes as lists
+from fairtail_service.lists.fast_path import FastPath
 from fairtail_service.registry.store import Registry
+from fairtail_service.server.gateway import Gateway
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.storage.database import Database
-from fairtail_service.storage.secret import home_secret
+from fairtail_service.storage.schema import home_secret
 
 
 def create_app(settings: Settings, *, access_log: bool = False) -> Gateway:
@@ -52,9 +43,9 @@ def create_app(settings: Settings, *, access_log: bool = False) -> Gateway:
     )
     app.state.access = Access(settings)
     strict = Depends(_refuse_unknown_parameters)
-    for module in (recommend, events, items, weights, bias, jobs, models, prometheus):
+    for module in (lists, events, items, weights, bias, training, monitoring):
         app.include_router(module.router, dependencies=[strict], responses=RESPONSES)
-    app.include_router(health.router, responses=RESPONSES)
+    app.include_router(monitoring.probes, responses=RESPONSES)
     app.include_router(dashboard.router)
     return Gateway(app, access_log)
 
@@ -68,7 +59,7 @@ async def _lifespan(settings: Settings, app: FastAPI) -> AsyncIterator[None]:
         recorder = Recorder(database, list_ids)
         writer = EventWriter(database, state, list_ids)
         app.state.context = Context(settings, database, state, recorder, writer, RequestMetrics())
-        app.state.shortcut = Shortcut(app.state.context)
+        app.state.fast_path = FastPath(app.state.context)
         async with state.following(), recorder.running():
             # Otherwise each full collection stops all requests to visit what is here to stay.
             gc.freeze()

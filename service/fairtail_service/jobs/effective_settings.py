@@ -16,14 +16,16 @@ _FOR_ANY_MODEL = {
 _FOR_ONE_RUN = {"retune", "device"}
 
 
-class Recipe(NamedTuple):
+class EffectiveSettings(NamedTuple):
     settings: TrainSettings
     configured: dict[str, Any]  # What `[train]` says.
     inherited: dict[str, Any]  # What is kept from the live version.
     overrides: dict[str, Any]  # What later runs will keep from this one.
 
 
-def combine(configured: TrainSettings, live: Version | None, requested: Values) -> Recipe:
+def combine(
+    configured: TrainSettings, live: Version | None, requested: Values
+) -> EffectiveSettings:
     from_file = configured.model_dump(mode="json", exclude_unset=True)
     inherited = _inherit(live, from_file) if live else {}
     model = _merge(from_file, inherited, requested).get("model", configured.model)
@@ -37,7 +39,7 @@ def combine(configured: TrainSettings, live: Version | None, requested: Values) 
         lasting.discard("gamma")
     overrides = settings.model_dump(mode="json", include=lasting)
     kept = {name: value for name, value in inherited.items() if name not in requested}
-    return Recipe(settings, from_file, kept, overrides)
+    return EffectiveSettings(settings, from_file, kept, overrides)
 
 
 def _inherit(live: Version, from_file: Values) -> dict[str, Any]:

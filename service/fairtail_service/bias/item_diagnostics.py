@@ -1,16 +1,42 @@
-"""The answer to "why is this item never shown?"."""
+"""How one item has fared, and the answer to "why is this item never shown?"."""
 
 from collections.abc import Iterator
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from fairtail.data.segments import DISTANT, SEGMENT_NAMES
 from fairtail.ranking.ranker import Ranker
-from fairtail_service.bias.items import Exposure
+from fairtail_service.bias.cells import DAY, DAYS
+from fairtail_service.bias.counts import read_counts
+from fairtail_service.bias.shares import Totals
+from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.state.live import Live
+from fairtail_service.storage.schema import now_ms
 
 
-class Standing(BaseModel):
+class Exposure(BaseModel):
+    window: str = f"{DAYS.longest_window // DAY}d"
+    impressions: int
+    interactions: int
+    fair_share: float = Field(description="The share of all interactions that is due to it.")
+    fair_interactions: float | None = Field(description="That share of them; null with none.")
+
+
+def item_exposure(connection: sa.Connection, live: Live, item_id: str) -> Exposure:
+    """The item must be on the live shelf."""
+    row = live.ranker.shelf.rows_of([item_id])[0]
+    entries = read_counts(connection, DAYS, DAYS.start_of(now_ms() - DAYS.longest_window), {})
+    totals = Totals.of(yardstick_of(live), entries)
+    return Exposure(
+        impressions=totals.impressions[row],
+        interactions=totals.wins[row],
+        fair_share=totals.yardstick.fair_shares[row],
+        fair_interactions=totals.fair_wins()[row] if totals.wins.any() else None,
+    )
+
+
+class ItemDiagnostics(BaseModel):
     """The figures are null while no model is live."""
 
     eligible: bool = Field(description="Whether a list may hold it.")
@@ -31,14 +57,14 @@ class Standing(BaseModel):
     fair_interactions: float | None = Field(None, description="That share of those there were.")
 
 
-NO_MODEL = Standing(eligible=False, reasons=["No model is live yet, so there are no lists."])
+NO_MODEL = ItemDiagnostics(eligible=False, reasons=["No model is live yet, so there are no lists."])
 
 
-def standing_of(item_id: str, live: Live, exposure: Exposure, default_weights: str) -> Standing:
+def diagnose(item_id: str, live: Live, exposure: Exposure, default_weights: str) -> ItemDiagnostics:
     shelf = live.ranker.shelf
     row = int(shelf.rows_of([item_id])[0])
     weights = {name: float(scales["rank"][row]) for name, scales in live.ranker.weights.items()}
-    return Standing(
+    return ItemDiagnostics(
         eligible=shelf.available[row],
         reasons=[*_reasons(live.ranker, row), _outcome(exposure)],
         model_version=live.version,

@@ -17,11 +17,11 @@ from uvicorn.supervisors import Multiprocess
 
 from fairtail.errors import BadInput, FairtailError
 from fairtail_service.api.access import SET_KEYS, is_loopback
-from fairtail_service.api.app import create_app
-from fairtail_service.api.gateway import Gateway
+from fairtail_service.api.request_metrics import shared_between_workers
 from fairtail_service.jobs.worker import working
 from fairtail_service.logs import configure_logs
-from fairtail_service.monitoring import shared_between_workers
+from fairtail_service.server.app import create_app
+from fairtail_service.server.gateway import Gateway
 from fairtail_service.settings import Settings
 from fairtail_service.storage.database import Database
 

@@ -13,7 +13,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from fairtail.errors import BadInput
-from fairtail_service.notices import Notices
+from fairtail_service.storage.notices import Notices
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from fairtail_service.api.list_schemas import RankedList
-from fairtail_service.api.shortcut import Shortcut
+from fairtail_service.lists.fast_path import FastPath
+from fairtail_service.lists.options import RankedList
 from fairtail_service.settings import Settings
 from tests.support.calls import ids, list_for, ok, post_event, put_item, refused, top
 from tests.support.planted import group_of, taste_groups
@@ -73,11 +73,16 @@ def test_a_session_is_served_like_its_items_and_does_not_hold_them(client):
     assert posted(client, history=["no such item"])["source"] == "popular"
 
 
-def test_a_session_adds_to_a_users_history(client):
-    first = top(client, USER)[0]
-    listed = ids(posted(client, user_id=USER, history=[first, first], k=1000))
-    assert len(listed) == 100 - len(SEEN) - 1
-    assert not {first, *SEEN} & set(listed)
+def test_a_session_adds_to_a_users_history_and_moves_their_scores(client):
+    def rank_of_the_sessions_group(session):
+        listed = ids(posted(client, user_id=USER, history=session, k=1000, include_seen=True))
+        return sum(at for at, item in enumerate(listed) if item[1] == "2" and item not in basket)
+
+    basket = ["i2-0", "i2-1", "i2-2"]
+    assert rank_of_the_sessions_group(basket) < rank_of_the_sessions_group([])
+    listed = ids(posted(client, user_id=USER, history=[*basket, "i2-0"], k=1000))
+    assert len(listed) == 100 - len(SEEN) - len(basket)
+    assert not {*basket, *SEEN} & set(listed)
 
 
 def test_candidates_keep_the_order_of_the_whole_list(client):
@@ -122,7 +127,7 @@ def test_settings_give_the_defaults_and_requests_override_them(shop_home):
         assert (answer["alpha"], len(answer["items"])) == (0, 100 - len(SEEN))
 
 
-def test_the_shortcut_answers_as_the_framework_does(client, monkeypatch):
+def test_the_fast_path_answers_as_the_framework_does(client, monkeypatch):
     post_event(client, "a/b\n", "i0-0")
     queries = ["", "k=3&k=4", "k=1000&explain=1", "exclude=i1-0&exclude=i0-1&alpha=.5&scale=raw"]
     queries += ["alpha=", "k=", "tag=", "category=", "weights=none", "x=1", "include_seen=yes"]
@@ -131,16 +136,38 @@ def test_the_shortcut_answers_as_the_framework_does(client, monkeypatch):
 
     def answers():
         urls = [f"{path}?preview=true&{query}" for path in paths for query in queries]
-        posts = [client.post("/recommend", json={"preview": True} | body) for body in bodies]
-        return [
-            (response.status_code, response.text) for response in [*map(client.get, urls), *posts]
-        ]
+        responses = list(map(client.get, urls))
+        responses += [client.post("/recommend", json={"preview": True} | body) for body in bodies]
+        return [(response.status_code, response.text) for response in responses]
 
+    async def counting(self, scope, receive):
+        found, receive = await match(self, scope, receive)
+        matched.append(found is not None)
+        return found, receive
+
+    async def never(self, scope, receive):
+        return None, receive
+
+    match, matched = FastPath.match, []
+    monkeypatch.setattr(FastPath, "match", counting)
     direct = answers()
-    monkeypatch.setattr(Shortcut, "match", lambda self, scope: None)
-    monkeypatch.setattr(Shortcut, "match_post", lambda self, body: None)
+    monkeypatch.setattr(FastPath, "match", never)
     assert answers() == direct
     assert {status for status, _ in direct} == {200, 422}
+    # Every request that gets a list gets it on the fast path.
+    assert all(hit for hit, (status, _) in zip(matched, direct, strict=True) if status == 200)
+
+
+def test_the_answer_to_head_is_not_counted_as_a_list(shop_home):
+    with open_client(Settings(home=shop_home)) as client:
+        for path in (f"/recommend/{USER}", "/similar/i0-0"):
+            assert client.head(path).is_success and client.get(path).is_success
+    with open_client(Settings(home=shop_home)) as client:
+        assert ok(client.get("/metrics/bias"))["lists"] == 2
+
+
+def test_the_shared_shop_serves_a_model_with_offsets(client):
+    assert any(ok(client.get(f"/items/i0-{number}"))["offset"] for number in range(5))
 
 
 def test_before_any_model_lists_say_what_to_do(empty_client):

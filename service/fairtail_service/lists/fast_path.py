@@ -1,0 +1,72 @@
+"""A way past the framework for well-formed requests for lists.
+
+Routing and solving a route's parameters cost several times what the list does. This checks the same
+key and the same options, and calls the same functions. What it cannot read goes the long way, to
+get its error there.
+"""
+
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from starlette.datastructures import QueryParams
+from starlette.types import Message, Receive, Scope
+
+from fairtail.data.fields import clean_id
+from fairtail_service.api.context import Context
+from fairtail_service.lists.options import ListOptions, ListRequest, ListSpec, resolve
+from fairtail_service.lists.routes import list_for_item, list_for_user
+
+_REPEATABLE = ("category", "exclude")
+_LONGEST_QUERY = 2000  # It bounds the cache.
+_GET_ROUTES: dict[str, tuple[str, Callable[[Context, str, ListSpec], Awaitable[bytes]]]] = {
+    "recommend": ("/recommend/{user}", list_for_user),
+    "similar": ("/similar/{item}", list_for_item),
+}
+
+
+class Match(NamedTuple):
+    route: str  # Its template.
+    make_list: Callable[[], Awaitable[bytes]]
+
+
+class FastPath:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._spec_of = lru_cache(maxsize=256)(self._read_spec)
+
+    async def match(self, scope: Scope, receive: Receive) -> tuple[Match | None, Receive]:
+        """With no match, the `receive` still gives the whole body to the framework."""
+        method, path, query = scope["method"], scope["path"], scope["query_string"]
+        name, _, given_id = path[1:].partition("/")
+        if method == "GET" and name in _GET_ROUTES and len(query) <= _LONGEST_QUERY:
+            route, make_list = _GET_ROUTES[name]
+            with suppress(ValueError):
+                subject, spec = clean_id(given_id), self._spec_of(query)
+                return Match(route, partial(make_list, self._context, subject, spec)), receive
+        elif (method, path, query) == ("POST", "/recommend", b""):
+            body, receive = await _peek(receive)
+            with suppress(ValueError, RecursionError):
+                request = ListRequest.model_validate(json.loads(body))
+                user, spec = request.user_id, resolve(request, self._context.settings)
+                return Match(path, partial(list_for_user, self._context, user, spec)), receive
+        return None, receive
+
+    def _read_spec(self, query: bytes) -> ListSpec:
+        given = QueryParams(query)
+        values: dict[str, Any] = {
+            name: given.getlist(name) if name in _REPEATABLE else given[name] for name in given
+        }
+        return resolve(ListOptions.model_validate(values), self._context.settings)
+
+
+async def _peek(receive: Receive) -> tuple[bytes, Receive]:
+    """The body if it came in one piece, and a `receive` that still gives all of it."""
+    unread = [await receive()]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return b"" if unread[0].get("more_body") else unread[0].get("body", b""), replay
