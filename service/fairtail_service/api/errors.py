@@ -8,11 +8,12 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from fairtail.errors import BadInput, FairtailError, NotFound
 from fairtail_service.errors import Unavailable
 
-EXPECTED = (FairtailError, HTTPException, RequestValidationError)
+EXPECTED = (FairtailError, HTTPException, RequestValidationError, ClientDisconnect)
 _FINDINGS_SHOWN = 5
 _LONGEST_DETAIL = 1000
 _ROUTING = {
@@ -43,6 +44,8 @@ def error_response(error: Exception) -> Response:
         case RequestValidationError():
             findings = "; ".join(map(_describe, error.errors()[:_FINDINGS_SHOWN]))
             return _problem(422, f"{findings}. /docs describes the request.")
+        case ClientDisconnect():
+            return _problem(400, "The connection closed before the body had arrived.")
         case BadInput():
             return _problem(422, str(error))
         case NotFound():

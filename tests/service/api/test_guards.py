@@ -95,7 +95,17 @@ def test_bad_bodies_are_named(client):
     for body in [b"[" * 100_000, b"\xff\xfe{", b"9" * 5000]:
         assert client.post("/events", content=body, headers=JSON).is_client_error
     assert "Content-Type" in refused(client.post("/events", content=json.dumps(EVENT)), 415)
-    refused(client.put("/weights/w", content='{"a": NaN}', headers=JSON), 422)
+    for body in [
+        '{"a": NaN}',
+        '{"a": "1"}',
+        '{"a": true}',
+        '{"": 1}',
+        "{}",
+        "[1]",
+        "{",
+        "[" * 9999,
+    ]:
+        refused(client.put("/weights/w", content=body, headers=JSON), 422)
     refused(client.put("/items", content='[{"item_id": 1, "value": NaN}]', headers=JSON), 422)
 
 
