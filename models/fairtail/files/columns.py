@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fairtail.errors import BadInput
-from fairtail.files.table import Table
+from fairtail.files.table import Table, is_numeric
 
 Columns = dict[str, int]
 """By field, counting from 0."""
@@ -122,3 +122,92 @@ def _find(table: Table, field: str, wanted: str) -> int | None:
 def _listing(table: Table) -> str:
     cells = (table.header or table.sample[0])[:_MOST_SHOWN]
     return ", ".join(f"{at}={cell.strip()[:40]!r}" for at, cell in enumerate(cells, 1))
+
+
+_RATING = re.compile(r"(\d|10)([.,]\d+)?")
+_UNIX_TIME = re.compile(r"\d{9,13}(\.\d+)?")
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
+
+
+def _all(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
+    """Nearly all: one bad row does not change what a column is."""
+    filled = [cell for cell in cells if cell]
+    return sum(bool(pattern.fullmatch(cell)) for cell in filled) >= 0.9 * len(filled)
+
+
+def _event_layout(columns: Sequence[Sequence[str]]) -> Sequence[str] | None:
+    """MovieLens's, or the start of it."""
+    fits = 2 <= len(columns) <= 4 and all(map(_all, (_RATING, _UNIX_TIME), columns[2:]))
+    return ("user", "item", "rating", "time") if fits else None
+
+
+def _likely_event_field(cells: Sequence[str]) -> str | None:
+    if set(cells) <= {"", "0"}:
+        return None
+    if _all(_UNIX_TIME, cells) or _all(_DATE, cells):
+        return "time"
+    if all(map(is_numeric, filter(None, cells))):
+        return "rating" if all(map(_RATING.fullmatch, filter(None, cells))) else "quantity"
+    return "type" if len(set(cells)) <= 10 else None
+
+
+EVENT_FIELDS = Fields(
+    usual_names={
+        "user": USER_NAMES,
+        "item": ITEM_NAMES,
+        "time": [
+            *names("timestamp datetime ts unixtime unixreviewtime timestampms timestamputc"),
+            *names("event invoice order purchase transaction", "timestamp datetime date time"),
+            *names("occurredat createdat purchasedat orderedat ratedat date time"),
+        ],
+        "type": names("eventtype type event eventname action interactiontype behavior behaviour"),
+        "rating": names("rating ratings stars overall score bookrating"),
+        "quantity": names("quantity qty units plays playcount count"),
+        # Not `id`, `order_id` or `invoice`: the lines of one order share those.
+        "event_id": names("eventid eventuuid"),
+    },
+    required=("user", "item"),
+    usual_layout=_event_layout,
+    likely_field=_likely_event_field,
+)
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return sum(map(is_numeric, filled)) > len(filled) / 2
+
+
+def _item_layout(columns: Sequence[Sequence[str]]) -> Sequence[str] | None:
+    """MovieLens's, or the start of it."""
+    fits = len(columns) <= 3 and not any(map(_holds_numbers, columns[1:]))
+    return ("item", "title", "categories") if fits else None
+
+
+def _likely_item_field(cells: Sequence[str]) -> str | None:
+    if _holds_numbers(cells):
+        return "value"
+    return "title" if len(set(cells)) > len(cells) / 2 else "categories"
+
+
+ITEM_FIELDS = Fields(
+    usual_names={
+        "item": sorted([*ITEM_NAMES, "id"], key=lambda name: name in ("item", "product", "movie")),
+        "title": [
+            *names("title name"),
+            *names("item product movie book", "title name"),
+            *names("item product movie description"),
+        ],
+        "categories": [
+            *names("categories category genres genre productcategory categoryname categorycode"),
+            *names("categoryid producttype department tags"),
+        ],
+        "value": names("value price unitprice saleprice sellingprice listprice margin"),
+        "available": [
+            *names("available isavailable availability instock active isactive"),
+            *names("stock stockstatus stockquantity inventory inventoryquantity"),
+        ],
+    },
+    required=("item",),
+    usual_layout=_item_layout,
+    likely_field=_likely_item_field,
+)

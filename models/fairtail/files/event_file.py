@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -13,9 +14,9 @@ from fairtail.arrays import Rows
 from fairtail.data.events import NO_TIME, Events
 from fairtail.data.fields import clean_type
 from fairtail.errors import BadInput
-from fairtail.files.event_columns import EVENT_FIELDS
+from fairtail.files.cells import number_reader
+from fairtail.files.columns import EVENT_FIELDS
 from fairtail.files.formats import FileName, open_table
-from fairtail.files.numbers import number_reader
 from fairtail.files.reading import Progress, Reading
 from fairtail.files.scratch import Scratch, open_scratch
 from fairtail.files.summary import EXAMPLES, Summary
@@ -79,7 +80,7 @@ def read_events(
 
 def events_from_frame(frame: Any, **options: Unpack[EventOptions]) -> Events:
     """As `read_events`, from a pandas, polars or Arrow table."""
-    with _staged(frame_table(frame), options, None) as rows:
+    with _staged(partial(frame_table, frame), options, None) as rows:
         return _collect(rows)
 
 
@@ -88,16 +89,19 @@ def open_events(
 ) -> AbstractContextManager[EventRows]:
     """As `read_events`, for a file that need not fit in memory."""
     is_name = EVENT_FIELDS.name_test(options)
-    table = open_table(path, is_name, options.get("encoding"), options.get("sheet"))
+    table = partial(open_table, path, is_name, options.get("encoding"), options.get("sheet"))
     return _staged(table, options, progress)
 
 
 @contextmanager
-def _staged(table: Table, options: EventOptions, progress: Progress | None) -> Iterator[EventRows]:
+def _staged(
+    source: Callable[[Scratch], Table], options: EventOptions, progress: Progress | None
+) -> Iterator[EventRows]:
     if unknown := options.keys() - EventOptions.__optional_keys__:
         raise BadInput(f"There is no option {min(unknown)}.")
-    reading = Reading(table, EVENT_FIELDS.choose(table, options))
     with open_scratch() as scratch:
+        table = source(scratch)
+        reading = Reading(table, EVENT_FIELDS.choose(table, options), scratch)
         scratch.fill("rows", _usable_rows(reading, options, progress))
         rows = EventRows(scratch, reading.summary)
         _drop_exact_repeats(rows)

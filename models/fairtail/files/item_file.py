@@ -1,9 +1,10 @@
 """A catalogue from a file or a frame."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import orjson
@@ -11,15 +12,14 @@ import pyarrow as pa
 
 from fairtail.data.catalogue import Item
 from fairtail.data.fields import clean_categories, clean_title
-from fairtail.files import grid
+from fairtail.files.cells import MISSING, number_reader
+from fairtail.files.columns import ITEM_FIELDS
 from fairtail.files.formats import FileName, open_table
-from fairtail.files.item_columns import ITEM_FIELDS
-from fairtail.files.numbers import MISSING, number_reader
-from fairtail.files.reading import Progress, Reading
+from fairtail.files.reading import NOT_DATA, Progress, Reading
 from fairtail.files.scratch import Scratch, open_scratch, rows_of
 from fairtail.files.summary import Summary
 from fairtail.files.table import Table
-from fairtail.files.typed import cell_text, frame_table
+from fairtail.files.typed import frame_table
 
 _YES = "true t yes y available instock active ja oui si sí wahr vrai verdadero"
 _NO = "false f no n unavailable outofstock soldout inactive discontinued nein non falsch faux falso"
@@ -52,7 +52,7 @@ class ItemRows:
     @property
     def may_lack_items(self) -> bool:
         """Whether a row that may have named an item was skipped."""
-        return bool(self.summary.skipped.keys() - {"item is empty", *grid.NOT_DATA})
+        return bool(self.summary.skipped.keys() - {"item is empty", *NOT_DATA})
 
     def batches(self) -> Iterator[dict[str, Item]]:
         query = "SELECT item_id, title, categories, value, available FROM items ORDER BY item_id"
@@ -76,7 +76,7 @@ def read_catalogue(path: FileName, **options: Unpack[ItemOptions]) -> dict[str, 
 
 def catalogue_from_frame(frame: Any, **options: Unpack[ItemOptions]) -> dict[str, Item]:
     """As `read_catalogue`, from a pandas, polars or Arrow table."""
-    with _staged(frame_table(frame), options, None) as rows:
+    with _staged(partial(frame_table, frame), options, None) as rows:
         return _collect(rows)
 
 
@@ -85,7 +85,7 @@ def open_items(
 ) -> AbstractContextManager[ItemRows]:
     """As `read_catalogue`, for a file that need not fit in memory."""
     is_name = ITEM_FIELDS.name_test(options)
-    table = open_table(path, is_name, options.get("encoding"), options.get("sheet"))
+    table = partial(open_table, path, is_name, options.get("encoding"), options.get("sheet"))
     return _staged(table, options, progress)
 
 
@@ -94,9 +94,12 @@ def _collect(rows: ItemRows) -> dict[str, Item]:
 
 
 @contextmanager
-def _staged(table: Table, options: ItemOptions, progress: Progress | None) -> Iterator[ItemRows]:
-    reading = Reading(table, ITEM_FIELDS.choose(table, options))
+def _staged(
+    source: Callable[[Scratch], Table], options: ItemOptions, progress: Progress | None
+) -> Iterator[ItemRows]:
     with open_scratch() as scratch:
+        table = source(scratch)
+        reading = Reading(table, ITEM_FIELDS.choose(table, options), scratch)
         scratch.fill("rows", _usable_rows(reading, options, progress))
         _merge(scratch)
         yield ItemRows(scratch, reading.summary)
@@ -131,13 +134,17 @@ def split_categories(cell: str) -> list[str]:
     """`a|b`, or a JSON list."""
     if cell.lstrip().startswith("["):
         with suppress(orjson.JSONDecodeError):
-            return [cell_text(name) for name in orjson.loads(cell)]
+            return [str(name) for name in orjson.loads(cell) if name is not None]
     return cell.split("|")
 
 
 def join_categories(names: tuple[str, ...]) -> str:
     joined = "|".join(names)
-    return joined if tuple(split_categories(joined)) == names or not names else cell_text([*names])
+    return (
+        joined
+        if tuple(split_categories(joined)) == names or not names
+        else orjson.dumps(names).decode()
+    )
 
 
 def _availability(cell: str) -> bool | None:

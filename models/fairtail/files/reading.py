@@ -1,7 +1,7 @@
 """Turning a table's text into values, setting aside the rows where that fails."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -12,58 +12,78 @@ import pyarrow.compute as pc
 from fairtail.arrays import Counts, Flags
 from fairtail.data.fields import MAX_ID_LENGTH, clean_id
 from fairtail.errors import BadInput
-from fairtail.files import escapes
+from fairtail.files.cells import TOTAL, Ambiguous, read_id, unescape
 from fairtail.files.columns import Columns
-from fairtail.files.conventions import Ambiguous
+from fairtail.files.scratch import Scratch, literal
 from fairtail.files.summary import EXAMPLES, Summary
-from fairtail.files.table import Block, Table
+from fairtail.files.table import Table, is_numeric
 
 Progress = Callable[[float], None]
 """Told the share of the work that is done."""
 
+NOT_DATA = REPEATED_HEADER, TOTALS = "repeats the header", "is a row of totals"
+"""Reasons for skipping a row by which nothing is lost."""
+
 _PLAIN_ID = rf"^[0-9A-Za-z]([ -*\-/-~]{{0,{MAX_ID_LENGTH - 2}}}[0-9A-Za-z])?$"
 """Needs no tidying, and so no visit from Python."""
-_WHOLE_NUMBER = re.compile(escapes.WHOLE_NUMBER)
-_ROUNDED_NUMBER = re.compile(escapes.ROUNDED_NUMBER)
+_BLOCK_ROWS = 122_880  # One of DuckDB's row groups.
 
 
 class Reading:
     """A table, the columns chosen in it, and the account of its rows."""
 
-    def __init__(self, table: Table, columns: Columns) -> None:
-        self.table = table
-        self.columns = columns
+    def __init__(self, table: Table, columns: Columns, scratch: Scratch) -> None:
+        self.table, self.columns, self.scratch = table, columns, scratch
         used = {field: table.label(column) for field, column in columns.items()}
         others = [column for column in range(table.width) if column not in columns.values()]
         form = table.form if table.header is not None else f"{table.form}, no header"
         self.summary = Summary(table.name, form, used, [table.label(column) for column in others])
+        loaded = sorted({0, *columns.values()})
+        self._lines = table.load(loaded, self.summary)
+        if not table.typed:
+            self._drop_headers_and_totals(loaded)
+
+    def _drop_headers_and_totals(self, loaded: Sequence[int]) -> None:
+        """The further headers of files joined together, and a closing row of totals."""
+        if header := self.table.header:
+            names = (f"trim(c{at}) = {literal(header[at].strip())}" for at in loaded)
+            self._lines.drop(self.scratch, " AND ".join(names), self.summary, REPEATED_HEADER)
+        listed = ", ".join(f"c{at}" for at in loaded)
+        for row, *cells in self.scratch.run(f"""
+            SELECT row, {listed} FROM cells WHERE row > (SELECT max(row) - {_BLOCK_ROWS} FROM cells)
+            AND trim(concat({listed})) <> '' ORDER BY row DESC LIMIT 1"""):
+            label, *sums = [cell.strip() for cell in cells if cell.strip()] or [""]
+            if re.fullmatch(TOTAL, label) and all(map(is_numeric, sums)):
+                self._lines.drop(self.scratch, f"row = {row}", self.summary, TOTALS)
 
     def sieves(self, progress: Progress | None) -> Iterator["Sieve"]:
-        for block in self.table.blocks(sorted(set(self.columns.values()))):
-            yield Sieve(self, block)
+        listed = ", ".join(f"c{column}" for column in self.columns.values())
+        last = self.scratch.one("SELECT coalesce(max(row), 0) FROM cells")
+        for start in range(0, last, _BLOCK_ROWS):
+            block = self.scratch.table(f"""SELECT row, {listed} FROM cells
+                WHERE row > {start} AND row <= {start + _BLOCK_ROWS}""")
+            rows, *cells = (column.combine_chunks() for column in block.columns)
+            yield Sieve(
+                self, self._lines.of(rows.to_numpy()), dict(zip(self.columns, cells, strict=True))
+            )
             if progress:
-                progress(block.done)
+                progress(min(1, (start + _BLOCK_ROWS) / last))
+        self.scratch.run("DROP TABLE cells")
         self.summary.require_mostly_usable()
 
     def all_cells(self, *fields: str) -> Iterator[str]:
-        """The texts in these fields' columns, with few repeats."""
-        columns = sorted({self.columns[field] for field in fields if field in self.columns})
-        for block in self.table.blocks(columns):
-            for column in columns:
-                yield from block.cells[column].unique().to_pylist()
+        """The distinct texts in each of these fields' columns."""
+        for field in self.columns.keys() & fields:
+            for (cell,) in self.scratch.rows(f"SELECT DISTINCT c{self.columns[field]} FROM cells"):
+                yield cell
 
     def text(self, cell: str) -> str:
-        return cell if self.table.exact else escapes.unescape(cell) or cell
+        return cell if self.table.exact else unescape(cell.strip())
 
     def id(self, cell: str) -> str:
         if self.table.exact:
             return clean_id(cell)
-        if kept := escapes.unescape(cell):
-            return clean_id(kept)
-        cell = cell.rstrip("\0")  # Left by fixed-width exports.
-        if _ROUNDED_NUMBER.fullmatch(cell):
-            raise ValueError("is a long number that was rounded; save that column as text")
-        return clean_id(whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell)
+        return read_id(cell if self.table.typed or cell in self.table.quoted else cell.strip())
 
     def optional_id(self, cell: str) -> str | None:
         return self.id(cell) if cell.strip() else None
@@ -72,17 +92,15 @@ class Reading:
 class Sieve:
     """One block. Converting a field sets aside the rows where it is unusable."""
 
-    def __init__(self, reading: Reading, block: Block) -> None:
+    def __init__(self, reading: Reading, lines: Counts, cells: dict[str, pa.Array]) -> None:
         self._reading = reading
-        self._lines = block.lines
-        self.cells = {field: block.cells[column] for field, column in reading.columns.items()}
+        self._lines = lines
+        self.cells = cells
         filled = (
             pc.not_equal(pc.ascii_trim_whitespace(cells), "") for cells in self.cells.values()
         )
         self._kept: Flags = reduce(pc.or_, filled).to_numpy(zero_copy_only=False).copy()
-        reading.summary.rows += int(self._kept.sum()) + len(block.left_out)
-        for line, reason in block.left_out:
-            reading.summary.skip(reason, 1, [line])
+        reading.summary.rows += int(self._kept.sum())
 
     def ids(self, field: str, *, optional: bool = False) -> pa.Array:
         read = self._reading.optional_id if optional else self._reading.id

@@ -1,93 +1,238 @@
-"""A file's text, gzipped or not, in pieces that end where a line does."""
+"""CSV and JSON. DuckDB reads a copy of the text, in UTF-8 and without the lines above the data."""
 
 import codecs
-import gzip
+import csv
 import io
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import IO
 
 import charset_normalizer
+import duckdb
 
+from fairtail.data.fields import MAX_ID_LENGTH
 from fairtail.errors import BadInput
+from fairtail.files.scratch import Scratch, literal
+from fairtail.files.summary import Summary
+from fairtail.files.table import (
+    SAMPLE_ROWS,
+    IsName,
+    Lines,
+    Table,
+    cells_query,
+    find_layout,
+    is_blank,
+)
+from fairtail.files.typed import json_table
 
-_PIECE = 2**21
+_SEPARATORS = {
+    "::": "::",
+    "\t": "tabs",
+    ";": "semicolons",
+    ",": "commas",
+    "|": "bars",
+    " ": "spaces",
+}
+"""Where several fit equally the first wins, since the later ones also turn up inside cells."""
+
+_SAMPLE = 2**16
 _LONGEST_LINE = 2**21
-_SAMPLE_BYTES = 2**16
-_UNICODE = ["utf_8", "utf_16", "utf_32"]
 _OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{4}")  # Western words have no such run of accents.
+_JSON = re.compile(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"')  # Perhaps below a comment.
+_SPACE_BY_A_QUOTE = re.compile(r'"(?:\s|(?<=\s"))')
 
 
-class TextFile(NamedTuple):
-    path: Path
-    encoding: str
-
-    @classmethod
-    def open(cls, path: Path, encoding: str | None) -> "TextFile":
-        encoding = encoding or _detect_encoding(path)
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise BadInput(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
-        return cls(path, codecs.lookup(encoding).name)
-
-    def pieces(self, size: int = _PIECE) -> Iterator[tuple[str, float]]:
-        """Each comes with the share of the file read so far."""
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        with _bytes_of(self.path) as (raw, stream):
-            text = io.TextIOWrapper(stream, encoding, newline="")
-            try:
-                while piece := text.read(size):
-                    rest = text.readline(_LONGEST_LINE)
-                    if len(rest) == _LONGEST_LINE:
-                        raise BadInput(f"{self.path.name} has a line of over 2 MB: it is no table.")
-                    yield piece + rest, raw.tell() / self.path.stat().st_size
-            except UnicodeError:
-                raise _unknown_text(self.path) from None
-
-    def head(self) -> str:
-        return next(self.pieces(_SAMPLE_BYTES), ("", 1.0))[0]
+def text_table(
+    name: str, stream: IO[bytes], encoding: str | None, is_name: IsName, scratch: Scratch
+) -> Table:
+    """Raises UnicodeError where the bytes are not in the encoding."""
+    encoding = _codec(encoding or _encoding_of(stream))
+    stream.seek(0)
+    text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    head = text.read(_SAMPLE)
+    if "\0" in head[:2] or head.count("\0") > len(head) / 4:
+        raise BadInput(f"{name} is not text. If it is UTF-16, pass --encoding utf-16-le.")
+    if _JSON.match(head):
+        return _json_table(name, encoding, _pieces(name, head, text), scratch)
+    return _csv_table(name, encoding, _pieces(name, head, text), is_name, scratch)
 
 
-def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, only at CR and LF."""
-    return io.StringIO(text, newline="").readlines()
+def _codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise BadInput(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
+    return codecs.lookup(encoding).name
 
 
-def _detect_encoding(path: Path) -> str:
+def _encoding_of(stream: IO[bytes]) -> str:
     """From the first stretch that is not plain ASCII, which may lie anywhere in the file."""
-    with _bytes_of(path) as (_, stream):
-        while (sample := stream.read(_SAMPLE_BYTES)) and sample.isascii():
-            pass
-        # Up to an ASCII byte, so as not to end inside a character.
-        while (following := stream.read(4)) and not following.isascii():
-            sample += following
+    while (sample := stream.read(_SAMPLE)) and sample.isascii():
+        pass
+    sample += stream.read(_SAMPLE)
+    ends = (at for at in range(_SAMPLE, len(sample), 4) if sample[at : at + 4].isascii())
+    sample = sample[: next(ends, None)]  # Not inside a character.
     # Left a free choice, the library takes Latin-1 for Central European or Chinese.
-    likely = _UNICODE if _OTHER_ALPHABET.search(sample) else [*_UNICODE, "cp1252"]
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=likely, threshold=100)
+    usual = ["utf_8", "utf_16", "utf_32"] + ["cp1252"] * (not _OTHER_ALPHABET.search(sample))
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=usual, threshold=100)
     fitting = {name for match in matches for name in match.could_be_from_charset}
-    for name in likely:
-        if name in fitting:
-            return name
-    raise _unknown_text(path)
+    return min(fitting, key=usual.index, default="utf_8")
 
 
-def _unknown_text(path: Path) -> BadInput:
-    return BadInput(
-        f"The text of {path.name} is damaged, or in an unexpected encoding. "
-        "Save it as UTF-8, or name its encoding with --encoding."
-    )
+def _pieces(name: str, piece: str, text: IO[str]) -> Iterator[str]:
+    """Each ends where a line does. There is at least one."""
+    while len(rest := text.readline(_LONGEST_LINE)) < _LONGEST_LINE:
+        yield piece + rest
+        if not (piece := text.read(_LONGEST_LINE)):
+            return
+    raise BadInput(f"{name} has a line of over 2 MB: it is no table.")
 
 
-@contextmanager
-def _bytes_of(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-    """The file as it is, and unpacked."""
-    with path.open("rb") as raw:
-        packed = raw.peek(2).startswith(b"\x1f\x8b")
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _json_table(name: str, encoding: str, pieces: Iterable[str], scratch: Scratch) -> Table:
+    path = scratch.folder / "rows.json"
+    with path.open("w", encoding="utf-8", newline="") as copy:
+        copy.writelines(map(_with_line_feeds, pieces))
+    with path.open("rb") as copied:
+        lines = Lines(starts=(number for number, line in enumerate(copied, 1) if line.strip()))
+    reader = f"read_ndjson_objects({literal(path)}, ignore_errors = true)"
+    return json_table(name, f"{encoding} JSON Lines", reader, lines, scratch)
+
+
+def _csv_table(
+    name: str, encoding: str, pieces: Iterator[str], is_name: IsName, scratch: Scratch
+) -> Table:
+    top = io.StringIO(next(pieces), newline="").readlines()
+    separator = _find_separator(top)
+    ends, head = zip((0, []), *_first_rows(top, separator), strict=True)
+    if all(map(is_blank, head)):
+        raise BadInput(f"{name} is empty.")
+    header, start, sample = find_layout(head[1:], is_name)
+    copy = _CsvCopy(name, scratch, separator, len(header or sample[0]), ends[start] + 1)
+    copy.write(chain(["".join(top[ends[start] :])], pieces), windows=top[0].endswith("\r\n"))
+    form = f"{encoding} text, separated by {_SEPARATORS[separator]}"
+    point = separator in (",", "::")
+    return Table(name, form, header, sample, copy.load, point, quoted=copy.quoted)
+
+
+def _find_separator(lines: Sequence[str]) -> str:
+    """The one that gives the most rows of one width.
+
+    >>> _find_separator(["Sales, March", "item;price", "mug;2,5"])
+    ';'
+    """
+    if (told := re.match(r'"?sep=(.)"?[\r\n]', "".join(lines[:1]))) and told[1] in _SEPARATORS:
+        return told[1]
+
+    def fit(separator: str) -> float:
+        widths = Counter(len(row) for _, row in _first_rows(lines, separator) if any(row))
+        rows = widths.total()
+        del widths[1]
+        share = max(widths.values(), default=0) / max(rows, 1)
+        return share * 0.1 if separator == " " else share  # Titles and dates hold spaces.
+
+    best = max(_SEPARATORS, key=fit)
+    return best if fit(best) >= 0.1 else ","
+
+
+def _first_rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with the number of its last line. DuckDB's sniffer is misled by titles."""
+    if separator == "::":
+        yield from enumerate((line.rstrip("\r\n").split("::") for line in lines[:SAMPLE_ROWS]), 1)
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):  # A very long cell ends the sample.
+        for row in islice(reader, SAMPLE_ROWS):
+            yield reader.line_num, row
+
+
+class _CsvCopy:
+    """A file's rows of data, which start on its line `first`."""
+
+    def __init__(self, name: str, scratch: Scratch, separator: str, width: int, first: int) -> None:
+        self._name, self._scratch, self._separator = name, scratch, separator
+        self._width, self._first = width, first
+        self._path = scratch.folder / "rows.csv"
+        self._line_count = 0
+        self.quoted: set[str] = set()
+
+    def write(self, pieces: Iterable[str], *, windows: bool) -> None:
+        """DuckDB takes one kind of line end, and does not say which cells were in quotes."""
+        in_quotes = re.compile(rf'("(?<![^{self._separator}\r\n ]")(?:[^"]+|"")*+")')
+        with self._path.open("w", encoding="utf-8", newline="") as copy:
+            for piece in filter(None, pieces):
+                if not windows and "\r" in piece:  # One in quotes may be part of an exported id.
+                    parts = in_quotes.split(piece)
+                    parts[::2] = map(_with_line_feeds, parts[::2])
+                    piece = "".join(parts)
+                elif windows:
+                    piece = _with_line_feeds(piece)
+                if '"' in piece and _SPACE_BY_A_QUOTE.search(piece):
+                    cells = (cell[1:-1].replace('""', '"') for cell in {*in_quotes.findall(piece)})
+                    self.quoted |= {c for c in cells if c != c.strip() and len(c) <= MAX_ID_LENGTH}
+                self._line_count += piece.count("\n") + (not piece.endswith("\n"))
+                copy.write(piece)
+
+    def load(self, columns: Sequence[int], summary: Summary) -> Lines:
+        texts = ((column, f"c{column}") for column in columns)
         try:
-            yield raw, cast(BinaryIO, gzip.GzipFile(fileobj=raw)) if packed else raw
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise BadInput(f"{path.name} is cut short or damaged. Copy it again.") from None
+            self._scratch.run(cells_query(self._reader(), texts))
+        except duckdb.InvalidInputException:
+            raise BadInput(f"{self._name} has quotes that do not pair up. Mend them.") from None
+        if self._scratch.one("SELECT count(*) FROM cells") == self._line_count:
+            return Lines(self._first)
+        return Lines(self._first, self._starts(summary))
+
+    def _reader(self) -> str:
+        columns = ", ".join(f"c{column}: 'TEXT'" for column in range(self._width))
+        quote = literal("" if self._separator == "::" else '"')
+        return f"""read_csv({literal(self._path)}, auto_detect = false, columns = {{{columns}}},
+            delim = {literal(self._separator)}, quote = {quote}, escape = {quote},
+            new_line = '\\n', max_line_size = {2 * _LONGEST_LINE}, store_rejects = true)"""
+
+    def _starts(self, summary: Summary) -> Iterator[int]:
+        """The line of each row taken. DuckDB counts records, in which a cell may hold lines."""
+        breaks = self._scratch.rows(f"""
+            SELECT length(text) - length(replace(text, chr(10), ''))
+            FROM (SELECT concat(*COLUMNS(*)) AS text FROM {self._reader()})""")
+        self._scratch.run("""
+            CREATE TABLE rejects AS
+            SELECT line, bool_and(error_type::TEXT LIKE '%COLUMNS'), trim(min(csv_line), chr(10))
+            FROM reject_errors GROUP BY line""")
+        rejects = self._scratch.rows("FROM rejects ORDER BY line")
+        rejected, miscounted, text = next(rejects, (0, True, ""))
+        with self._path.open("rb") as copied:
+            lines = enumerate(copied, self._first)
+            for record, (number, line) in enumerate(lines, 1):
+                if record == rejected:
+                    self._report(summary, number, text, miscounted)
+                    more = text.count("\n")
+                    rejected, miscounted, text = next(rejects, (0, True, ""))
+                elif line != b"\n" or self._width == 1:
+                    if (more := next(breaks, (None,))[0]) is None:
+                        raise self._open_quote(number)
+                    yield number
+                else:
+                    continue
+                for _ in range(more):
+                    next(lines, None)
+
+    def _report(self, summary: Summary, line: int, text: str, miscounted: bool) -> None:
+        if not miscounted and "\n" in text:
+            raise self._open_quote(line)
+        if text.strip(f'{self._separator} \t"'):
+            summary.rows += 1
+            reason = f"does not have {self._width} cells" if miscounted else "has a stray quote"
+            summary.skip(reason, 1, [line])
+
+    def _open_quote(self, line: int) -> BadInput:
+        return BadInput(
+            f"Line {line} of {self._name} has a quote that is never closed, so the rows below it "
+            "cannot be told apart. Close the quote, or remove it."
+        )

@@ -12,8 +12,7 @@ import pyarrow as pa
 
 from fairtail.data.fields import LATEST_TIME, MAX_SECONDS, clean_time, milliseconds
 from fairtail.errors import BadInput
-from fairtail.files.conventions import Ambiguous, Convention
-from fairtail.files.numbers import MISSING
+from fairtail.files.cells import MISSING, Ambiguous, Convention
 
 _UNREADABLE = "is not a date that we can read without --date-format"
 _DAY_OR_MONTH = (

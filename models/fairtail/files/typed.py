@@ -1,110 +1,101 @@
-"""Parquet files and frames, whose cells have types."""
+"""Sources whose cells have types: JSON, Parquet and frames.
 
-from collections.abc import Iterable, Iterator, Sequence
+Their cells become the text that a CSV file would hold, so that one set of rules reads every kind.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import duckdb
 import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fairtail.data.fields import EXACT_FLOATS
 from fairtail.errors import BadInput
-from fairtail.files.table import BLOCK_ROWS, Block, Table
+from fairtail.files.scratch import Scratch, literal
+from fairtail.files.summary import Summary
+from fairtail.files.table import SAMPLE_ROWS, Lines, Table, cells_query
 
 EXACT_MARK = {b"fairtail": b"exact"}
 """In the metadata of the Parquet files that we write."""
 
-
-def parquet_table(path: Path) -> Table:
-    import pyarrow.parquet as pq
-
-    def damaged(error: Exception) -> BadInput:
-        return BadInput(f"{path.name} is not a whole Parquet file ({error}). Copy it again.")
-
-    def blocks(columns: Sequence[int]) -> Iterator[Block]:
-        names = [schema.names[column] for column in columns]
-        try:
-            with path.open("rb") as stream:
-                file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-                batches = file.iter_batches(BLOCK_ROWS, columns=names, use_threads=False)
-                named = (batch.select(names) for batch in batches)
-                yield from blocks_of(named, columns, file.metadata.num_rows)
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from None
-
-    try:
-        with path.open("rb") as stream:
-            schema = pq.read_schema(stream)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from None
-    exact = EXACT_MARK.items() <= (schema.metadata or {}).items()
-    return Table(path.name, schema.names, [], blocks, "Parquet", exact=exact)
+_MOST_KEYS = 1000
 
 
-def frame_table(frame: Any) -> Table:
+def parquet_table(name: str, path: Path, scratch: Scratch) -> Table:
+    link = scratch.folder / "rows.parquet"
+    link.symlink_to(path.resolve())
+    marks = dict(scratch.run(f"SELECT key, value FROM parquet_kv_metadata({literal(link)})"))
+    exact = EXACT_MARK.items() <= marks.items()
+    source = f"read_parquet({literal(link)}, hive_partitioning = false)"
+    return _typed_table(name, "Parquet", source, scratch, exact=exact)
+
+
+def frame_table(frame: Any, scratch: Scratch) -> Table:
     """A pandas or polars frame, or anything else that Arrow makes a table of."""
     try:
-        table = pa.table(frame)
-    except (pa.ArrowException, TypeError, ValueError) as error:
+        scratch.view("frame", pa.table(frame))
+        return _typed_table("the frame", "frame", "frame", scratch)
+    except (pa.ArrowException, duckdb.Error, TypeError, ValueError) as error:
         raise BadInput(
             f"Pass a pandas, polars or Arrow table, with one type in each column: {error}"
         ) from None
 
-    def blocks(columns: Sequence[int]) -> Iterator[Block]:
-        return blocks_of(table.select(columns).to_batches(BLOCK_ROWS), columns, len(table))
 
-    return Table("the frame", table.column_names, [], blocks, "frame")
+def _typed_table(name: str, form: str, source: str, scratch: Scratch, exact: bool = False) -> Table:
+    header, kinds, *_ = zip(*scratch.run(f"DESCRIBE FROM {source}"), strict=True)
+    texts = [_text_of(f"#{at}", kind) for at, kind in enumerate(kinds, 1)]
 
+    def load(columns: Sequence[int], _: Summary) -> Lines:
+        scratch.run(cells_query(source, ((column, texts[column]) for column in columns)))
+        return Lines()
 
-def blocks_of(
-    batches: Iterable[pa.RecordBatch], columns: Sequence[int], rows: int, passed: int = 0
-) -> Iterator[Block]:
-    for batch in batches:
-        lines = np.arange(len(batch)) + passed + 1
-        passed += len(batch)
-        cells = dict(zip(columns, map(text_of, batch.columns), strict=True))
-        yield Block(lines, cells, passed / max(rows, 1))
+    sample = _sample(source, texts, scratch)
+    return Table(name, form, header, sample, load, exact=exact, typed=True)
 
 
-def text_of(column: pa.Array) -> pa.StringArray:
-    """As a CSV file would hold it, so that one set of rules reads every kind of file."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary.cast(_plain(column.type.value_type)).take(column.indices)
-    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-        column = _digits(column)
-    elif pa.types.is_timestamp(column.type) and column.type.tz:
-        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
-    elif pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
-        column = pa.array(map(cell_text, column.to_pylist()), pa.string())
-    try:
-        return column.cast(pa.string()).fill_null("")
-    except pa.ArrowException:
-        raise BadInput(f"A column of type {column.type} cannot be read. Make it text.") from None
+def _text_of(column: str, kind: str) -> str:
+    """In SQL. Whole numbers get no fraction or exponent, since they may be ids."""
+    if kind in ("FLOAT", "DOUBLE"):
+        whole = f"{column} = floor({column}) AND abs({column}) < {EXACT_FLOATS}"
+        return f"if({whole}, {column}::BIGINT::TEXT, nullif({column}::TEXT, 'nan'))"
+    if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
+        return f"to_json({column})::TEXT"
+    if kind.startswith("DECIMAL"):
+        return rf"regexp_replace({column}::TEXT, '\.0*$', '')"
+    return f"decode({column})" if kind == "BLOB" else f"{column}::TEXT"
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
-    """Arrow cannot `take` from the string views in which polars keeps categories."""
-    return pa.string() if pa.types.is_string_view(kind) else kind
+def _sample(source: str, texts: Sequence[str], scratch: Scratch) -> Sequence[Sequence[str]]:
+    listed = ", ".join(f"coalesce({text}, '')" for text in texts)
+    return scratch.run(f"SELECT {listed} FROM {source} LIMIT {SAMPLE_ROWS}")
 
 
-def _digits(column: pa.Array) -> pa.StringArray:
-    """Whole numbers without a fraction or an exponent, since they may be ids."""
-    if pa.types.is_decimal(column.type):
-        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0*$", "")
-    numbers = column.cast(pa.float64())
-    whole = pc.and_(
-        pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 1.0 * EXACT_FLOATS)
-    )
-    digits = numbers.cast(pa.int64(), safe=False).cast(pa.string())
-    text = pc.if_else(whole, digits, column.cast(pa.string()))
-    return pc.if_else(pc.is_nan(numbers), "", text)
+def json_table(name: str, form: str, reader: str, lines: Lines, scratch: Scratch) -> Table:
+    """`reader` gives each record as `json`. Any may bring a key that those before it left out."""
+    shape = scratch.one(f"SELECT json_group_structure(json) FROM {reader} WHERE json ^@ '{{'")
+    keys = orjson.loads(shape or "null")
+    if not isinstance(keys, dict):
+        raise BadInput(f"{name} is not JSON Lines, which has one whole object on each line.")
+    header = list(keys)[:_MOST_KEYS]
 
+    def source(columns: Sequence[int]) -> str:
+        pointers = (
+            literal("/" + header[at].replace("~", "~0").replace("/", "~1")) for at in columns
+        )
+        return (
+            f"(SELECT json ^@ '{{' AS sound, json ->> [{', '.join(pointers)}] AS c FROM {reader})"
+        )
 
-def cell_text(value: object) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, list | dict):
-        return orjson.dumps(value, default=str).decode()
-    return str(value)
+    def load(columns: Sequence[int], summary: Summary) -> Lines:
+        texts = [(column, f"c[{at}]") for at, column in enumerate(columns, 1)]
+        scratch.run(
+            cells_query(source(columns), [*texts, (len(header), "nullif(sound, false)::TEXT")])
+        )
+        lines.drop(scratch, f"c{len(header)} = ''", summary, "is not a JSON object")
+        return lines
+
+    everything = range(len(header))
+    sample = _sample(source(everything), [f"c[{at + 1}]" for at in everything], scratch)
+    return Table(name, form, header, sample, load, typed=True)

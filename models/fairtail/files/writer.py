@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtail.errors import BadInput, FairtailError
-from fairtail.files.escapes import escape
+from fairtail.files.cells import escape
 from fairtail.files.typed import EXACT_MARK
 
 Parts = Iterable[pa.RecordBatch | pa.Table]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairtail.errors import BadInput
-from fairtail.files.numbers import number_reader
+from fairtail.files.cells import number_reader
 from fairtail.files.times import TimeReader
 from tests.support.tables import ms, read
 

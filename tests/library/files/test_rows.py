@@ -4,13 +4,11 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairtail.errors import BadInput
 from fairtail.files import read_events
-from fairtail.files.delimited import delimited_table
-from fairtail.files.text import TextFile
 from tests.support.tables import read, skipped_lines
 
 
@@ -24,7 +22,7 @@ def test_each_skipped_row_has_a_reason_and_a_line(saved):
         "a,x,1,soon",
         "a,x",
         "a,x,1,,more",
-        'a,"open,1,',
+        'a,"half" quoted,1,',
         "a,1.23457E+11,1,",
         "a,x\0y,1,",
         f"a,{'x' * 257},1,",
@@ -36,7 +34,7 @@ def test_each_skipped_row_has_a_reason_and_a_line(saved):
         "rating is not a number": [6],
         "time is not a date that we can read without --date-format": [7],
         "does not have 4 cells": [8, 9],
-        "has a quote that is never closed": [10],
+        "has a stray quote": [10],
         "item is a long number that was rounded; save that column as text": [11],
         "item holds a NUL or a broken character": [12],
         "item is longer than 256 characters": [13],
@@ -74,28 +72,24 @@ def test_an_order_number_is_refused_as_an_event_id(saved):
         read_events(path, event_id="order")
 
 
+@pytest.mark.parametrize("below", ["b,y\n", 'b,"y"\n', "b,y\n" * 2_000_000], ids=len)
+def test_a_quote_that_would_swallow_rows_is_refused(below, saved):
+    with pytest.raises(BadInput, match=r"Line 4 .* quote that is never closed"):
+        read_events(saved('user,item\na,x\n\na,"open\n' + below))
+
+
+@settings(max_examples=40)
 @given(
-    rows=st.lists(st.tuples(*[st.text('ab,;" \n', max_size=4)] * 2), max_size=30),
-    piece=st.integers(10, 60),
+    st.lists(st.lists(st.text('ab,;" \n', max_size=4), max_size=3), max_size=12),
+    st.sampled_from(["\n", "\r\n", "\r"]),
 )
-def test_rows_and_lines_do_not_depend_on_where_a_piece_ends(rows, piece, tmp_path_factory):
-    class InSmallPieces(TextFile):
-        def pieces(self, size=piece):
-            return super().pieces(size)
-
+def test_lines_count_blank_ones_and_those_inside_cells(tmp_path_factory, rows, line_end):
     text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    expected = []
-    for row in [("user", "item"), *rows]:
-        expected.append((text.getvalue().count("\n") + 1, *row))
-        writer.writerow(row)
-    path = tmp_path_factory.getbasetemp() / "pieces.csv"
-    path.write_text(text.getvalue())
-
-    table = delimited_table(InSmallPieces(path, "utf-8"), {"user", "item"}.__contains__)
-    found = [
-        row
-        for block in table.blocks([0, 1])
-        for row in zip(block.lines, *(c.to_pylist() for c in block.cells.values()), strict=True)
-    ]
-    assert found == expected[1:]
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator=line_end)
+    writer.writerows([("user", "item"), *(("a", n) for n in range(20)), *rows])
+    line = len(text.getvalue().splitlines()) + 1
+    writer.writerow(["a", "1E+20"])
+    path = tmp_path_factory.getbasetemp() / "lines.csv"
+    path.write_bytes(text.getvalue().encode())
+    rounded = "item is a long number that was rounded; save that column as text"
+    assert skipped_lines(read(path)[1])[rounded] == [line]
