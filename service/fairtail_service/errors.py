@@ -15,9 +15,14 @@ class Unreachable(Unavailable):
         )
 
 
+class ReadOnly(Unreachable):
+    def __init__(self) -> None:
+        super().__init__("it is read-only, as a standby is after a failover")
+
+
 class Busy(Unavailable):
     def __init__(self) -> None:
-        super().__init__("The database is busy with another write, such as an import. Try again.")
+        super().__init__("The database is busy with another write. Try again.")
 
 
 class OutOfSpace(Unavailable):

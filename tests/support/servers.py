@@ -104,10 +104,10 @@ def own_postgres():
         server.stop()
 
 
-def new_database(server):
+def new_database(server, options=""):
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server.url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
     return server.url.removesuffix("postgres") + name
 
 
@@ -116,6 +116,7 @@ def own_redis(tmp_path):
     """Its password, `redis-secret`, is required."""
     port = spare_port()
     options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", tmp_path]
+    options += ["--unixsocket", "redis.sock"]
     server = OwnServer(
         [program("redis-server"), *options, "--requirepass", "redis-secret"],
         f"redis://:redis-secret@127.0.0.1:{port}/0",

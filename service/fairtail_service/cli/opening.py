@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 def opened() -> Iterator[tuple["Settings", "Database"]]:
     from fairtail_service.settings import load_settings
     from fairtail_service.storage.database import Database
+    from fairtail_service.storage.import_keys import release_abandoned_keys
 
     settings = load_settings()
     with closing(Database.open(settings)) as database:
+        release_abandoned_keys(database)
         yield settings, database

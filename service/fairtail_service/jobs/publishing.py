@@ -4,6 +4,8 @@ import hashlib
 import logging
 from typing import Any
 
+import sqlalchemy as sa
+
 from fairtail.errors import FairtailError
 from fairtail_service.errors import Conflict
 from fairtail_service.jobs import leases, queue
@@ -11,6 +13,7 @@ from fairtail_service.registry import gate, orphan_artifacts, versions
 from fairtail_service.registry.store import Registry
 from fairtail_service.registry.versions import Candidate, Version
 from fairtail_service.settings import Settings
+from fairtail_service.storage.imports import events_undone_since
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +47,7 @@ def register(
         reason: str | None = None
         if live_now != (live.version if live else None):
             reason = f"Version {live_now} was made live while it was training."
-        elif live:
+        elif live and not learned_from_undone_events(connection, live):
             reason = gate.objection(candidate.report, live.report, settings.gate_tolerance)
         number = versions.add(connection, candidate, reason)
         orphan_artifacts.remove(connection, candidate.artifact)
@@ -54,6 +57,11 @@ def register(
             versions.make_live(connection, number)
         for name in versions.prune(connection, settings.keep_models):
             orphan_artifacts.add(connection, name)
+
+
+def learned_from_undone_events(connection: sa.Connection, version: Version) -> bool:
+    """Its figures and tuned values then describe data that is gone, and bind no later model."""
+    return events_undone_since(connection, version.data_revision, version.created_at)
 
 
 def clean_up(registry: Registry, token: str) -> None:

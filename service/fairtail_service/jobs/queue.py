@@ -128,7 +128,8 @@ def retrain_is_due(connection: sa.Connection, every: timedelta | None) -> bool:
     if every is None:
         return False
     for last in recent_jobs(connection, 1):
-        if last.finished_at is None or datetime.now(UTC) - last.created_at < every:
+        # A job may date from a moment when the clock was ahead.
+        if last.finished_at is None or abs(datetime.now(UTC) - last.created_at) < every:
             return False
     newest = sa.select(sa.func.max(versions.versions.c.data_revision))
     return data_changed_since(connection, connection.scalar(newest) or 0)

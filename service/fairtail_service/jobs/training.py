@@ -25,6 +25,7 @@ from fairtail_service.settings import Settings
 from fairtail_service.storage.changes import latest_revision
 from fairtail_service.storage.database import Database, patiently
 from fairtail_service.storage.event_scan import load_events
+from fairtail_service.storage.import_keys import release_abandoned_keys
 from fairtail_service.storage.items import load_catalogue
 
 _PUBLISH_WAIT_SECONDS = 600  # A finished model is worth waiting for the end of an import.
@@ -46,6 +47,7 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
     """Run the job that the lease `token` is for. Only its success is recorded here."""
     progress("loading events", 0.0)
     registry.artifacts.check_writable(leases.artifact_name(token))
+    release_abandoned_keys(registry.database)
     with registry.database.read() as connection:
         job = queue.leased_job(connection, token)
         if job is None:
@@ -54,7 +56,9 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
         basis = None if job.reset else live
         effective = combine(settings.train, basis, job.settings)
         revision, events = latest_revision(connection), load_events(connection)
-        previous = basis.report if basis else None
+        previous = None
+        if basis and not publishing.learned_from_undone_events(connection, basis):
+            previous = basis.report
         inputs = _Inputs(events, effective.settings, previous, load_catalogue(connection))
     resources.require_room(len(events.user_ids), len(events.item_ids), effective.settings)
 

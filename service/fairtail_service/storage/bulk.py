@@ -22,7 +22,7 @@ def insert(
     connection: sa.Connection, table: sa.Table, names: Sequence[str], rows: Iterable[Row]
 ) -> None:
     target = f"{table.name} ({', '.join(names)})"
-    with closing(_cursor(connection)) as cursor:
+    with closing(cursor_of(connection)) as cursor:
         if connection.dialect.name != "sqlite":
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
@@ -42,8 +42,12 @@ def lookup(
     by: Sequence[str],
     keys: Sequence[Row],
     names: Sequence[str],
+    also: str = "TRUE",
 ) -> list[Row]:
-    """The named columns of the rows whose indexed `by` columns hold one of the keys."""
+    """The named columns of the rows whose indexed `by` columns hold one of the keys.
+
+    `also` is a further condition on them, in SQL.
+    """
     if not keys:
         return []
     columns = ", ".join(f"t.{name}" for name in names)
@@ -51,15 +55,16 @@ def lookup(
         match = " AND ".join(
             f"t.{name} = json_extract(k.value, '$[{at}]')" for at, name in enumerate(by)
         )
-        query = f"SELECT {columns} FROM json_each(?) k CROSS JOIN {table.name} t WHERE {match}"
+        query = f"""SELECT {columns} FROM json_each(?) k CROSS JOIN {table.name} t
+            WHERE {match} AND {also}"""
     else:
         match = " AND ".join(
             f"t.{name} = (k.value ->> {at})::{table.c[name].type}" for at, name in enumerate(by)
         )
         # OFFSET 0 keeps the planner to the index, whatever it believes of a table being filled.
         query = f"""SELECT t.* FROM jsonb_array_elements(%s::jsonb) k,
-            LATERAL (SELECT {columns} FROM {table.name} t WHERE {match} OFFSET 0) t"""
-    with closing(_cursor(connection)) as cursor:
+            LATERAL (SELECT {columns} FROM {table.name} t WHERE {match} AND {also} OFFSET 0) t"""
+    with closing(cursor_of(connection)) as cursor:
         rows: list[Row] = cursor.execute(query, [orjson.dumps(keys).decode()]).fetchall()
     return rows
 
@@ -73,7 +78,7 @@ def listed(connection: sa.Connection, values: Sequence[str] | Sequence[int]) -> 
     return sa.select(value if values and isinstance(values[0], str) else value.cast(sa.BigInteger))
 
 
-def _cursor(connection: sa.Connection) -> Any:
+def cursor_of(connection: sa.Connection) -> Any:
     return connection.connection.cursor()
 
 

@@ -1,27 +1,39 @@
 """The change log, through which every worker follows every write."""
 
+from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
+from fairtail_service.storage import bulk
 from fairtail_service.storage.schema import Key, metadata
 
 Kind = Literal["events", "items", "weights", "erasure", "promotion", "reload"]
-KEPT_REVISIONS = 10_000
-_TRIM_EVERY = 100
+KEPT_BYTES = 32 << 20
+_TRIMS = 32  # For each `KEPT_BYTES` written.
+_BYTES_PER_ROW = 200  # Beside its payload.
 _DATA_KINDS = ("events", "items", "erasure", "reload")
 
-revision = sa.Table("revision", metadata, sa.Column("number", sa.BigInteger, nullable=False))
+# `position` counts all the bytes ever logged, up to the end of that revision.
+revision = sa.Table(
+    "revision",
+    metadata,
+    sa.Column("number", sa.BigInteger, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False, server_default="0"),
+)
 changes = sa.Table(
     "changes",
     metadata,
     sa.Column("revision", Key, primary_key=True, autoincrement=False),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("payload", sa.LargeBinary, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False, server_default="0"),
 )
 
-_BUMP = revision.update().values(number=revision.c.number + 1).returning(revision.c.number)
+# As text, since SQLAlchemy's work on a statement is a tenth of a small write.
+_BUMP = "UPDATE revision SET number = number + 1, position = position + {} RETURNING *"
+_INSERT = "INSERT INTO changes (revision, position, kind, payload)"
 
 
 class Change(NamedTuple):
@@ -35,13 +47,29 @@ def record(connection: sa.Connection, kind: Kind, payload: Any = None) -> Change
 
     The counter's row stays locked until the commit, so revision order is commit order.
     """
-    number: int = connection.execute(_BUMP).scalar_one()
-    row = {"revision": number, "kind": kind, "payload": orjson.dumps(payload)}
-    connection.execute(changes.insert(), row)
-    if number % _TRIM_EVERY == 0:
-        connection.execute(changes.delete().where(changes.c.revision <= number - KEPT_REVISIONS))
+    packed = orjson.dumps(payload)
+    size = len(packed) + _BYTES_PER_ROW
+    number, position = _append(connection, kind, packed, size)
+    if position % (KEPT_BYTES // _TRIMS) < size:
+        recent = sa.select(changes.c.revision).where(changes.c.position > position - KEPT_BYTES)
+        oldest_kept = recent.order_by(changes.c.revision).limit(1).scalar_subquery()
+        connection.execute(changes.delete().where(changes.c.revision < oldest_kept))
     connection.info["changed"] = True
     return Change(number, kind, payload)
+
+
+def _append(connection: sa.Connection, kind: Kind, payload: bytes, size: int) -> tuple[int, int]:
+    bump = _BUMP.format(size)
+    with closing(bulk.cursor_of(connection)) as cursor:
+        if connection.dialect.name == "sqlite":
+            [(number, position)] = cursor.execute(bump)
+            cursor.execute(f"{_INSERT} VALUES (?, ?, ?, ?)", [number, position, kind, payload])
+        else:
+            both = f"WITH r AS ({bump}) {_INSERT} SELECT *, %s, %b FROM r"
+            [(number, position)] = cursor.execute(
+                f"{both} RETURNING revision, position", [kind, payload]
+            )
+    return number, position
 
 
 def latest_revision(connection: sa.Connection) -> int:

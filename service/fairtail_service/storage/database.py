@@ -1,9 +1,10 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import hashlib
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from fairtail.errors import BadInput, FairtailError
-from fairtail_service.errors import Busy, OutOfSpace, Unavailable, Unreachable
+from fairtail_service.errors import Busy, OutOfSpace, ReadOnly, Unavailable, Unreachable
 from fairtail_service.settings import Settings
 from fairtail_service.storage import locks
 from fairtail_service.storage.notices import Notices
@@ -25,6 +26,21 @@ _URL_FORMS = (
     "database_url must look like sqlite:///path/to/file.db or "
     "postgresql://user:password@host:5432/name, with any @ or / in the password percent-encoded."
 )
+_NOT_OURS = (
+    "This database holds another application's tables. "
+    "Create an empty one for fairtail, and name it in database_url."
+)
+# Settings last for one transaction: behind a pooler, the next may be another client's. The level
+# is named since the server's default may be any. Writes that take turns need each other's rows.
+_LOCK_WAIT = f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'"
+_BEGIN_READ = {
+    "sqlite": "BEGIN",
+    "postgresql": f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_LOCK_WAIT}",
+}
+_BEGIN_WRITE = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LOCK_WAIT}; {locks.MARK_AS_BRIEF}",
+}
 
 
 class Database:
@@ -45,7 +61,7 @@ class Database:
         if settings.database_url:
             url = settings.database_url.get_secret_value()
         else:
-            settings.home.mkdir(parents=True, exist_ok=True)
+            settings.home.mkdir(0o700, parents=True, exist_ok=True)
             file = sa.URL.create("sqlite", database=str(settings.home.resolve() / "fairtail.db"))
             url = file.render_as_string()
         database = cls(url, settings.redis_url.get_secret_value() if settings.redis_url else None)
@@ -60,26 +76,15 @@ class Database:
     def read(self) -> Iterator[sa.Connection]:
         """One consistent snapshot."""
         with _explained(), self.engine.connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
+            _begin(connection, _BEGIN_READ)
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is durable once the block ends."""
-        try:
-            with _explained(), self.engine.begin() as connection:
-                if self.is_sqlite:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                yield connection
-                changed = connection.info.pop("changed", False)
-        except OutOfSpace:
-            if self.is_sqlite:  # Its log keeps the space that the failed write took.
-                with suppress(sa.exc.OperationalError), self.engine.connect() as connection:
-                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            raise
+        with _writing(self.engine) as connection:
+            yield connection
+            changed = connection.info.pop("changed", False)
         if changed:
             self.notices.publish()
 
@@ -105,9 +110,26 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(folder).replace("%", "%%"))
         with self.write() as connection:
-            locks.serialise(connection, "migrations")
+            locks.migration(connection)
+            if not (current or self.is_sqlite):
+                _require_utf8(connection)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def aside(connection: sa.Connection) -> AbstractContextManager[sa.Connection]:
+    """A write that commits while this one is still open. SQLite allows none, so it is this one."""
+    if connection.dialect.name == "sqlite":
+        return nullcontext(connection)
+    return _writing(connection.engine)
+
+
+def require_writable(connection: sa.Connection) -> None:
+    if (
+        connection.dialect.name != "sqlite"
+        and _setting(connection, "transaction_read_only") == "on"
+    ):
+        raise ReadOnly
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
@@ -127,10 +149,62 @@ def patiently(work: Callable[[], T], seconds: float, *on: type[Unavailable]) -> 
         time.sleep(0.2)
 
 
+@contextmanager
+def _writing(engine: sa.Engine) -> Iterator[sa.Connection]:
+    try:
+        with _explained(), engine.connect() as connection:
+            _begin(connection, _BEGIN_WRITE)
+            yield connection
+            connection.commit()
+    except Unavailable as error:
+        with suppress(sa.exc.OperationalError, sa.exc.TimeoutError):
+            _clear_the_cause(engine, error)
+        raise
+
+
+def _begin(connection: sa.Connection, statements: dict[str, str]) -> None:
+    """This also finds out if a pooled connection has died, which saves a round trip for a ping."""
+    try:
+        connection.exec_driver_sql(statements[connection.dialect.name])
+    except sa.exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()
+        connection.exec_driver_sql(statements[connection.dialect.name])
+
+
+def _clear_the_cause(engine: sa.Engine, error: Unavailable) -> None:
+    """So that the next write may succeed."""
+    match error, engine.name:
+        case OutOfSpace(), "sqlite":  # Its log keeps the space that the failed write took.
+            with engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        case Busy(), "postgresql":
+            with engine.connect() as connection:
+                locks.end_stalled_writes(connection)
+        case ReadOnly(), _:  # After a failover, new connections may reach the new primary.
+            engine.dispose()
+
+
 def _schema_version(connection: sa.Connection) -> str:
-    if not sa.inspect(connection).has_table("alembic_version"):
+    tables = set(sa.inspect(connection).get_table_names())
+    if "alembic_version" not in tables:
         return ""
+    if not {"revision", "changes"} <= tables:  # The first migration makes them.
+        raise FairtailError(_NOT_OURS)
     return str(connection.scalar(sa.text("SELECT version_num FROM alembic_version")))
+
+
+def _require_utf8(connection: sa.Connection) -> None:
+    if (encoding := _setting(connection, "server_encoding")) != "UTF8":
+        raise FairtailError(
+            f"This database's encoding is {encoding}, and ids may hold any character. "
+            "Create one with `createdb --encoding UTF8 --template template0`."
+        )
+
+
+def _setting(connection: sa.Connection, name: str) -> str:
+    return str(connection.scalar(sa.select(sa.func.current_setting(name))))
 
 
 @contextmanager
@@ -153,7 +227,12 @@ def _explained() -> Iterator[None]:
             raise Unavailable(f"The database is damaged: {reason}. Restore a backup.") from error
         if code.startswith("SQLITE_IOERR"):
             raise Unavailable(f"The database failed: {reason}. Is the disk full?") from error
-        if code == "42501" or any(k.__name__ == "OperationalError" for k in type(cause).__mro__):
+        if code == "25006":
+            raise ReadOnly from error
+        if code == "42P07" or (code == "SQLITE_ERROR" and reason.endswith("already exists")):
+            raise FairtailError(_NOT_OURS) from error
+        operational = any(kind.__name__ == "OperationalError" for kind in type(cause).__mro__)
+        if operational or code in ("42501", "25P03"):  # No privilege; ended for being idle.
             raise Unreachable(reason) from error
         raise
 
@@ -164,10 +243,7 @@ def _create_engine(text: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):  # Their messages may quote the password.
         raise BadInput(_URL_FORMS) from None
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        options = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
-        engine = sa.create_engine(url, connect_args=options, hide_parameters=True, max_overflow=-1)
-        sa.event.listen(engine, "connect", _prepare_sqlite)
-        return engine
+        return _create_sqlite_engine(url)
     # After a bare @ in the password, the rest of it would pass for a host and show up in errors.
     if url.get_backend_name() not in ("postgres", "postgresql") or "@" in (url.host or ""):
         raise BadInput(_URL_FORMS)
@@ -177,9 +253,25 @@ def _create_engine(text: str) -> sa.Engine:
     return postgres.create_engine(url, LOCK_WAIT_SECONDS)
 
 
+def _create_sqlite_engine(url: sa.URL) -> sa.Engine:
+    if sqlite3.sqlite_version_info < (3, 35):  # For RETURNING.
+        raise FairtailError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and fairtail needs 3.35. "
+            "Use a newer build of Python, or set database_url to a PostgreSQL database."
+        )
+    # It will hold user ids and the home's secret. SQLite gives its log the same permissions.
+    with suppress(OSError):
+        Path(str(url.database)).touch(0o600, exist_ok=False)
+    options = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
+    engine = sa.create_engine(url, connect_args=options, hide_parameters=True, max_overflow=-1)
+    sa.event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
 def _prepare_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # On macOS, plain fsync stops at the drive's cache.
     connection.execute("PRAGMA secure_delete = ON")  # Erased events must not linger in free pages.
     connection.execute("PRAGMA cache_size = -32000")  # KiB
     connection.execute("PRAGMA journal_size_limit = 64000000")  # The log shrinks after an import.

@@ -9,10 +9,22 @@ import sqlalchemy as sa
 from fairtail.files.event_file import EventRows
 from fairtail.files.reading import Progress
 from fairtail.files.scratch import Scratch, rows_of
+from fairtail_service.errors import Busy
 from fairtail_service.storage import bulk, imports, locks
-from fairtail_service.storage.bulk import ensure_keys
-from fairtail_service.storage.changes import record
-from fairtail_service.storage.event_rows import COLUMNS, FIELDS, SERIAL, events, find_originals
+from fairtail_service.storage.bulk import Row
+from fairtail_service.storage.changes import latest_revision, record, since
+from fairtail_service.storage.event_rows import (
+    COLUMNS,
+    FIELDS,
+    PLACE,
+    SERIAL,
+    events,
+    execute_for_each,
+    find_originals,
+    rows_at,
+    rows_named,
+)
+from fairtail_service.storage.import_keys import claim_keys
 from fairtail_service.storage.items import items
 from fairtail_service.storage.users import erased_until, users
 
@@ -22,6 +34,7 @@ def import_events(
 ) -> imports.Import:
     """Add the events that are new. Those of erased users join the summary's skipped rows."""
     locks.file_import(connection)
+    posted = _PostedMeanwhile(connection)
     _drop_erased(connection, rows)
     may_be_stored = _may_be_stored(connection)
     _give_keys(connection, rows.scratch, users, "user")
@@ -35,7 +48,8 @@ def import_events(
             done += len(batch)
             if doubtful:
                 candidates = list(rows_of(batch))
-                originals = list(find_originals(connection, candidates))
+                stored = rows_at(connection, candidates) + rows_named(connection, candidates)
+                originals = list(find_originals(candidates, stored))
                 for row, original in zip(candidates, originals, strict=True):
                     if original and original[SERIAL] > 0:
                         held[original[SERIAL]] = True
@@ -44,13 +58,49 @@ def import_events(
             _insert(connection, batch, first_serial=before + added + 1)
             added += len(batch)
             progress(done / total)
+            posted.catch_up()
 
+    # Nearly all the doubles go before live writes are held up.
+    doubles = posted.remove_doubles(before)
+    locks.live_write(connection)
+    doubles += posted.remove_doubles(before)
     held[before + 1 :] = True
-    entry = imports.add_import(connection, "events", rows.summary.name, total, added, disputed)
+    name = rows.summary.name
+    entry = imports.add_import(connection, "events", name, total, added - doubles, disputed)
     imports.save_serials(connection, entry.id, held[: before + added + 1])
-    if added:
+    if entry.added:
         record(connection, "reload")
     return entry
+
+
+class _PostedMeanwhile:
+    """The live events that arrive during an import, on PostgreSQL. They cannot see its rows."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+        self._revision = latest_revision(connection)
+        self._places: list[Row] = []
+
+    def catch_up(self) -> None:
+        """Call this often, since the log keeps only the latest changes."""
+        changes = since(self._connection, self._revision)
+        if changes is None:
+            raise Busy
+        for self._revision, kind, payload in changes:
+            if kind == "events":
+                self._places += (tuple(event[PLACE]) for event in payload["events"])
+
+    def remove_doubles(self, last_earlier_serial: int) -> int:
+        """Delete the import's rows that repeat those events, and give their number."""
+        self.catch_up()
+        near, self._places = rows_at(self._connection, self._places), []
+        live = [row for row in near if row[SERIAL] < 0]
+        alike = {*near, *rows_named(self._connection, live)}
+        ours = [row for row in alike if row[SERIAL] > last_earlier_serial]
+        pairs = zip(ours, find_originals(ours, live), strict=True)
+        doubles = [row for row, original in pairs if original and original[SERIAL] < 0]
+        execute_for_each(self._connection, events.delete(), doubles)
+        return len(doubles)
 
 
 def _distinct(scratch: Scratch, column: str) -> Iterator[list[str]]:
@@ -79,7 +129,7 @@ def _may_be_stored(connection: sa.Connection) -> str:
 def _give_keys(connection: sa.Connection, scratch: Scratch, table: sa.Table, name: str) -> None:
     scratch.run(f"CREATE OR REPLACE TABLE {name}_keys ({name}_id TEXT, {name}_key BIGINT)")
     for ids in _distinct(scratch, f"{name}_id"):
-        keys = ensure_keys(connection, table, ids)
+        keys = claim_keys(connection, table, ids)
         scratch.fill(f"{name}_keys", [pa.table({"id": [*keys], "key": [*keys.values()]})])
 
 

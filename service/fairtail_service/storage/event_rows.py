@@ -1,6 +1,6 @@
 """The events table, and what makes two events the same one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
@@ -27,14 +27,27 @@ events = sa.Table(
     sqlite_with_rowid=False,
 )
 _named = events.c.event_id.is_not(None)
-sa.Index(None, events.c.event_id, unique=True, sqlite_where=_named, postgresql_where=_named)
+# Not unique, or a live write would wait for a running import that has stored the same id.
+sa.Index(None, events.c.event_id, sqlite_where=_named, postgresql_where=_named)
 
 COLUMNS = ("user_key", "item_key", "time", "type", "rating", "quantity", "event_id", "serial")
 """The order of an event's row."""
 PLACE, FIELDS, EVENT_ID, SERIAL = slice(3), slice(6), 6, 7
 
 
-def find_originals(connection: sa.Connection, rows: Sequence[Row]) -> Iterator[Row | None]:
+def rows_at(connection: sa.Connection, rows: Iterable[Row]) -> list[Row]:
+    """The stored events that have the user, item and time of one of these."""
+    places = list(dict.fromkeys(row[PLACE] for row in rows))
+    return bulk.lookup(connection, events, COLUMNS[PLACE], places, COLUMNS)
+
+
+def rows_named(connection: sa.Connection, rows: Iterable[Row]) -> list[Row]:
+    """The stored events that have the id of one of these."""
+    ids = [(row[EVENT_ID],) for row in rows if row[EVENT_ID] is not None]
+    return bulk.lookup(connection, events, ["event_id"], ids, COLUMNS)
+
+
+def find_originals(rows: Iterable[Row], stored: Iterable[Row]) -> Iterator[Row | None]:
     """For each row, the stored event or earlier row that it repeats; None if it is new.
 
     Two events are one if they have the same id, or if they have the same fields and either has
@@ -50,12 +63,8 @@ def find_originals(connection: sa.Connection, rows: Sequence[Row]) -> Iterator[R
             by_id[row[EVENT_ID]] = row
             by_fields.setdefault(row[FIELDS], row)
 
-    places = list(dict.fromkeys(row[PLACE] for row in rows))
-    ids = [(row[EVENT_ID],) for row in rows if row[EVENT_ID] is not None]
-    for by, keys in (COLUMNS[PLACE], places), (["event_id"], ids):
-        for stored in bulk.lookup(connection, events, by, keys, COLUMNS):
-            remember(stored)
-
+    for row in stored:
+        remember(row)
     for row in rows:
         original = by_fields.get(row[FIELDS])
         if row[EVENT_ID] is not None:
@@ -64,3 +73,13 @@ def find_originals(connection: sa.Connection, rows: Sequence[Row]) -> Iterator[R
         if original is None:
             remember(row)
         yield original
+
+
+def execute_for_each(
+    connection: sa.Connection, statement: sa.Update | sa.Delete, rows: Iterable[Row]
+) -> None:
+    """Update or delete these stored events."""
+    itself = (column == sa.bindparam(f"old_{column.name}") for column in events.primary_key)
+    names = [f"old_{name}" for name in COLUMNS]
+    if values := [dict(zip(names, row, strict=True)) for row in rows]:
+        connection.execute(statement.where(*itself), values)

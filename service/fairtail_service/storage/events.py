@@ -1,25 +1,33 @@
 """Events that arrive live."""
 
 import random
-from collections.abc import Sequence
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from operator import not_
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from fairtail_service.storage import bulk, locks
 from fairtail_service.storage.bulk import ensure_keys
 from fairtail_service.storage.changes import Change, record
-from fairtail_service.storage.event_rows import COLUMNS, FIELDS, SERIAL, events, find_originals
-from fairtail_service.storage.items import items
-from fairtail_service.storage.users import users
-
-_PRIMARY_KEY = [column.name for column in events.primary_key]
-_MAKE_LIVE = (
-    events.update()
-    .where(*(events.c[name] == sa.bindparam(f"old_{name}") for name in _PRIMARY_KEY))
-    .values(serial=-events.c.serial)
+from fairtail_service.storage.event_rows import (
+    COLUMNS,
+    FIELDS,
+    SERIAL,
+    events,
+    execute_for_each,
+    find_originals,
+    rows_at,
+    rows_named,
 )
+from fairtail_service.storage.items import items
+from fairtail_service.storage.schema import now_ms
+from fairtail_service.storage.users import erased_until, users
+
+T = TypeVar("T")
+
+_NEAR_FUTURE = 60_000  # Milliseconds: as far as repeats and other replicas' clocks put an event.
 
 
 class Event(NamedTuple):
@@ -27,7 +35,7 @@ class Event(NamedTuple):
 
     user_id: str
     item_id: str
-    time: int
+    time: int | None  # None for now.
     type: str = ""
     rating: float | None = None
     quantity: float | None = None
@@ -35,7 +43,7 @@ class Event(NamedTuple):
 
 
 class Added(NamedTuple):
-    """One entry in each list for each event given."""
+    """One entry in each list for each event given. One that stays erased has keys of 0."""
 
     user_keys: list[int]
     item_keys: list[int]
@@ -46,27 +54,73 @@ class Added(NamedTuple):
 def add_events(connection: sa.Connection, batch: Sequence[Event]) -> Added:
     """Store the events that are new, with their users and items."""
     locks.live_write(connection)
-    user_keys = ensure_keys(connection, users, [event.user_id for event in batch])
-    item_keys = ensure_keys(connection, items, [event.item_id for event in batch])
+    kept = _not_erased(connection, batch)
+    taken = list(compress(batch, kept))
+    user_keys = ensure_keys(connection, users, [event.user_id for event in taken])
+    item_keys = ensure_keys(connection, items, [event.item_id for event in taken])
+    pairs = [(user_keys[event.user_id], item_keys[event.item_id]) for event in taken]
+    untimed = [event.time is None for event in taken]
+    arrivals = _arrival_times(connection, list(compress(pairs, untimed)))
     # A serial only has to differ among one user's events on one item at one instant.
-    first_serial = -random.getrandbits(61) - len(batch)
+    serials = count(-random.getrandbits(61) - len(batch))
     rows = [
-        (user_keys[event.user_id], item_keys[event.item_id], *event[2:], serial)
-        for serial, event in enumerate(batch, first_serial)
+        (*pair, next(arrivals) if event.time is None else event.time, *event[3:], next(serials))
+        for pair, event in zip(pairs, taken, strict=True)
     ]
-    originals = list(find_originals(connection, rows))
+    stored = rows_at(connection, compress(rows, map(not_, untimed))) + rows_named(connection, rows)
+    originals = list(find_originals(rows, stored))
     new = [original is None for original in originals]
 
     if imported := {row for row in originals if row and row[SERIAL] > 0}:
-        names = [f"old_{name}" for name in COLUMNS]
-        connection.execute(_MAKE_LIVE, [dict(zip(names, row, strict=True)) for row in imported])
+        execute_for_each(connection, events.update().values(serial=-events.c.serial), imported)
     change = None
     if fresh := list(compress(rows, new)):
         bulk.insert(connection, events, COLUMNS, fresh)
         payload = {
-            "users": {event.user_id: user_keys[event.user_id] for event in compress(batch, new)},
-            "items": {event.item_id: item_keys[event.item_id] for event in compress(batch, new)},
+            "users": {event.user_id: user_keys[event.user_id] for event in compress(taken, new)},
+            "items": {event.item_id: item_keys[event.item_id] for event in compress(taken, new)},
             "events": [row[FIELDS] for row in fresh],
         }
         change = record(connection, "events", payload)
-    return Added([row[0] for row in rows], [row[1] for row in rows], new, change)
+    return Added(
+        _spread([row[0] for row in rows], kept, 0),
+        _spread([row[1] for row in rows], kept, 0),
+        _spread(new, kept, False),
+        change,
+    )
+
+
+def _not_erased(connection: sa.Connection, batch: Sequence[Event]) -> list[bool]:
+    """A queue may resend an event from before its user's erasure. One with no time is of now."""
+    until = erased_until(connection, {event.user_id for event in batch if event.time is not None})
+    return [
+        event.user_id not in until or event.time is None or event.time > until[event.user_id]
+        for event in batch
+    ]
+
+
+def _arrival_times(connection: sa.Connection, pairs: list[tuple[int, int]]) -> Iterator[int]:
+    """Times for events that came with none. Those of one user share an instant, as a basket does.
+
+    Each repeat of an item comes a millisecond after the last, even if that one was stored by
+    another request. So repeats keep their order, and none passes for a duplicate.
+    """
+    now, repeats = now_ms(), dict.fromkeys(pairs, 0)
+    ahead = f"time BETWEEN {now} AND {now + _NEAR_FUTURE}"
+    later = bulk.lookup(connection, events, COLUMNS[:2], [*repeats], ["user_key", "time"], ahead)
+    instants = {user: time + 1 for user, time in sorted(later)}
+    for pair in pairs:
+        yield instants.get(pair[0], now) + repeats[pair]
+        repeats[pair] += 1
+
+
+def _spread(values: list[T], kept: Sequence[bool], missing: T) -> list[T]:
+    """The reverse of `compress`.
+
+    >>> _spread([7, 8], [True, False, True], 0)
+    [7, 0, 8]
+    """
+    if len(values) == len(kept):
+        return values
+    rest = iter(values)
+    return [next(rest) if is_kept else missing for is_kept in kept]

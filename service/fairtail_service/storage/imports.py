@@ -1,6 +1,7 @@
 """The record of imports, and of which events each one holds."""
 
 import zlib
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ imports = sa.Table(
     sa.Column("last_serial", sa.BigInteger, nullable=False, default=0),
     # One bit for each serial, set for the events that the import added or found already there.
     sa.Column("serials", sa.LargeBinary),
+    sa.Column("removed_in", sa.BigInteger),  # The revision at which an undo took its events away.
 )
 
 
@@ -59,6 +61,17 @@ def add_import(
 
 def set_state(connection: sa.Connection, import_id: int, state: State) -> None:
     connection.execute(imports.update().where(imports.c.id == import_id), {"state": state})
+
+
+def mark_undone(connection: sa.Connection, import_id: int, removed_in: int | None) -> None:
+    values = {"state": "undone", "removed_in": removed_in}
+    connection.execute(imports.update().where(imports.c.id == import_id), values)
+
+
+def events_undone_since(connection: sa.Connection, revision: int, imported_by: datetime) -> bool:
+    """Whether an undo after that revision removed events that had been imported by that time."""
+    undone = imports.c.removed_in > revision, imports.c.time <= imported_by.timestamp() * 1000
+    return bool(connection.scalar(sa.select(sa.exists().where(*undone))))
 
 
 def last_serial(connection: sa.Connection) -> int:

@@ -5,9 +5,10 @@ import sqlalchemy as sa
 from fairtail.data.catalogue import Item
 from fairtail.files.item_file import ItemRows
 from fairtail_service.storage import bulk, imports, locks
-from fairtail_service.storage.bulk import ensure_keys, find_keys
+from fairtail_service.storage.bulk import find_keys
 from fairtail_service.storage.changes import record
 from fairtail_service.storage.database import upsert
+from fairtail_service.storage.import_keys import claim_keys
 from fairtail_service.storage.items import (
     BASE_LAYER,
     FIELDS,
@@ -29,7 +30,7 @@ def import_items(connection: sa.Connection, rows: ItemRows, *, sync: bool) -> im
     known = sum(len(find_keys(connection, items, batch)) for batch in rows.batches())
     entry = imports.add_import(connection, "items", rows.summary.name, len(rows), len(rows) - known)
     for batch in rows.batches():
-        keys = ensure_keys(connection, items, batch)
+        keys = claim_keys(connection, items, batch)
         layer = ((keys[name], entry.id, *_layer_of(item, sync)) for name, item in batch.items())
         bulk.insert(connection, layers, ("item_key", "import_id", *FIELDS), layer)
     if sync:

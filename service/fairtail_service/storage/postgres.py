@@ -11,17 +11,23 @@ from fairtail.errors import BadInput
 
 _SILENCE_SECONDS = 1.0
 _CONNECT_SECONDS = 2  # The least that libpq allows.
-_OPTIONS = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
+_OPTIONS = {
+    "connect_timeout": _CONNECT_SECONDS,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "client_encoding": "utf8",
+    "autocommit": True,  # `Database` begins each transaction itself, along with its settings.
+    "prepare_threshold": None,  # A pooler may give each transaction another session.
+}
 
 
 def create_engine(url: sa.URL, lock_wait_seconds: int) -> sa.Engine:
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
-        pool_pre_ping=True,
         pool_timeout=lock_wait_seconds,
         hide_parameters=True,
     )
-    server = _Server(lock_wait_seconds)
+    server = _Server()
     sa.event.listen(engine, "do_connect", server.connect)
     return engine
 
@@ -29,16 +35,13 @@ def create_engine(url: sa.URL, lock_wait_seconds: int) -> sa.Engine:
 class _Server:
     """Once it has timed out, one caller at a time tries it again, and the rest fail at once."""
 
-    def __init__(self, lock_wait_seconds: int) -> None:
-        self._lock_wait_seconds = lock_wait_seconds
+    def __init__(self) -> None:
         self._next_try: float | None = None
 
     def connect(self, _dialect: Any, _record: Any, _args: Any, options: Any) -> "_Connection":
         self._options = _OPTIONS | options
         connection = self._dial()
         connection.server = self
-        connection.execute(f"SET lock_timeout = '{self._lock_wait_seconds}s'")
-        connection.commit()
         return connection
 
     def is_silent(self) -> bool:

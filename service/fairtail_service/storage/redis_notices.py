@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 0.25
 _REST_SECONDS = 2.0  # After a failure, Redis is left alone for this long.
+_PING_SECONDS = 30  # So that a quiet subscription notices a dead connection.
 _GAP_SECONDS = 0.02  # Between notices, so that a burst of writes does not become one of reads.
 
 
@@ -30,11 +31,15 @@ class RedisNotices(Notices):
                 url,
                 socket_timeout=_TIMEOUT_SECONDS,
                 socket_connect_timeout=_TIMEOUT_SECONDS,
-                socket_keepalive=True,
+                health_check_interval=_PING_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError:  # Its message may quote the password.
-            raise BadInput("redis_url must look like redis://:password@host:6379/0") from None
+            self._redis.connection_pool.make_connection()  # Only this checks the URL's options.
+        except (ValueError, TypeError, redis.RedisError):  # They may quote the password.
+            raise BadInput(
+                "redis_url must look like redis://:password@host:6379/0, with rediss:// for TLS, "
+                "or unix:///path/to/socket."
+            ) from None
         self._channel = f"fairtail:{namespace}"
         self._resting_until = 0.0
         self._listening = False

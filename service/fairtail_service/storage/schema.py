@@ -27,5 +27,7 @@ secret = sa.Table("secret", metadata, sa.Column("value", sa.LargeBinary, nullabl
 
 def home_secret(connection: sa.Connection) -> bytes:
     """It keys the hashes of erased ids, and signs list ids."""
-    value: bytes = connection.execute(sa.select(secret.c.value)).scalar_one()
+    if "secret" not in connection.info:  # It never changes, and each write of events needs it.
+        connection.info["secret"] = connection.execute(sa.select(secret.c.value)).scalar_one()
+    value: bytes = connection.info["secret"]
     return value

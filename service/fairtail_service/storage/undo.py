@@ -10,10 +10,10 @@ from fairtail_service.errors import Conflict
 from fairtail_service.storage import bulk, imports, locks
 from fairtail_service.storage.changes import record
 from fairtail_service.storage.event_rows import events
+from fairtail_service.storage.import_keys import remove_unused
 from fairtail_service.storage.imports import Import
 from fairtail_service.storage.item_import import UNDOABLE
-from fairtail_service.storage.items import flatten, items, keys_in_layer, layers
-from fairtail_service.storage.users import users
+from fairtail_service.storage.items import flatten, keys_in_layer, layers
 
 _SERIALS_AT_ONCE = 2_000_000  # Each round scans the events, which have no index by serial.
 
@@ -38,14 +38,9 @@ def undo_import(connection: sa.Connection, import_id: int | None = None) -> Undo
         removed = _remove_events(connection, entry, others)
     else:
         _lift_layer(connection, entry.id)
-    imports.set_state(connection, entry.id, "undone")
-    undone = Undone(
-        entry,
-        removed,
-        _remove_unused(connection, users, events.c.user_key),
-        _remove_unused(connection, items, events.c.item_key, layers.c.item_key),
-    )
-    record(connection, "reload")
+    undone = Undone(entry, removed, *remove_unused(connection))
+    change = record(connection, "reload")
+    imports.mark_undone(connection, entry.id, change.revision if removed else None)
     return undone
 
 
@@ -92,9 +87,3 @@ def _lift_layer(connection: sa.Connection, import_id: int) -> None:
     keys = connection.scalars(keys_in_layer(import_id)).all()
     connection.execute(layers.delete().where(layers.c.import_id == import_id))
     flatten(connection, bulk.listed(connection, keys))
-
-
-def _remove_unused(connection: sa.Connection, table: sa.Table, *uses: sa.Column[int]) -> int:
-    """Users or items that nothing refers to any more."""
-    unused = sa.except_(sa.select(table.c.key), *(sa.select(use).distinct() for use in uses))
-    return connection.execute(table.delete().where(table.c.key.in_(unused))).rowcount

@@ -1,7 +1,7 @@
 """Users, and their erasure."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import orjson
 import sqlalchemy as sa
@@ -12,6 +12,8 @@ from fairtail_service.storage.bulk import all_keys
 from fairtail_service.storage.changes import Change, changes, record
 from fairtail_service.storage.event_rows import events
 from fairtail_service.storage.schema import Key, home_secret, metadata
+
+_WORTH_A_QUERY = 50  # Hashing this many ids takes as long as asking if anyone was ever erased.
 
 users = sa.Table(
     "users",
@@ -33,7 +35,7 @@ def user_keys(connection: sa.Connection) -> dict[str, int]:
 
 
 def erase_user(connection: sa.Connection, user_id: str) -> Change:
-    """Delete a user and their events, and keep imports from bringing those back.
+    """Delete a user and their events, and keep imports and late resends from bringing those back.
 
     An id that is not stored is barred too: it may be in a file that is yet to be imported.
     """
@@ -51,9 +53,9 @@ def erase_user(connection: sa.Connection, user_id: str) -> Change:
     return record(connection, "erasure", {"user": key})
 
 
-def erased_until(connection: sa.Connection, user_ids: Iterable[str]) -> dict[str, int]:
+def erased_until(connection: sa.Connection, user_ids: Collection[str]) -> dict[str, int]:
     """For those of the users who were erased, the time up to which their events stay erased."""
-    if connection.scalar(sa.select(erasures.c.digest).limit(1)) is None:
+    if len(user_ids) > _WORTH_A_QUERY and not connection.scalar(erasures.select().limit(1)):
         return {}
     secret = home_secret(connection)
     ids = {_digest(secret, user_id): user_id for user_id in user_ids}
@@ -70,10 +72,10 @@ def _scrub_log(connection: sa.Connection, user_id: str, key: int) -> None:
     """Rewrite the changes that name the user. Deleting them would make slower workers reload."""
     position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
     mention = sa.literal(orjson.dumps({user_id: key})[1:-1], sa.LargeBinary)
-    naming = changes.select().where(
+    naming = sa.select(changes.c.revision, changes.c.payload).where(
         changes.c.kind == "events", position(changes.c.payload, mention) > 0
     )
-    for revision, _, stored in connection.execute(naming).all():
+    for revision, stored in connection.execute(naming).all():
         payload = orjson.loads(stored)
         payload["users"].pop(user_id, None)
         payload["events"] = [event for event in payload["events"] if event[0] != key]

@@ -125,3 +125,22 @@ def test_an_erased_user_who_comes_back_starts_afresh(client):
     post_event(client, "u0-0", "i3-0")
     post_event(client, "newcomer", "i3-0")
     assert top(client, "u0-0", k=100) == top(client, "newcomer", k=100)
+
+
+def test_an_old_event_that_is_resent_after_an_erasure_is_skipped(client):
+    old = {"user_id": "u0-0", "item_id": "i0-0", "timestamp": "2024-03-14", "event_id": "e1"}
+    ok(client.post("/events", json=old))
+    ok(client.delete("/users/u0-0"))
+    receipt = ok(client.post("/events", json=[old, old | {"user_id": "other", "event_id": "e2"}]))
+    assert receipt == {"accepted": 1, "duplicates": 1}
+    assert list_for(client, "u0-0")["source"] == "popular"
+    assert list_for(client, "other")["source"] == "personal"
+
+
+def test_five_stars_then_one_in_one_request_ends_unliked(shop_home):
+    retrain(Settings(home=shop_home), min_rating=3)
+    with open_client(Settings(home=shop_home)) as client:
+        for user, ratings, source in ("ann", [5, 1], "popular"), ("bob", [1, 5], "personal"):
+            batch = [{"user_id": user, "item_id": "i0-0", "rating": stars} for stars in ratings]
+            ok(client.post("/events", json=batch))
+            assert list_for(client, user)["source"] == source

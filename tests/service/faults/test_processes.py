@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import psutil
+import psycopg
 import pytest
 
 from fairtail_service.jobs import queue
@@ -102,8 +103,8 @@ def test_a_kill_while_publishing_leaves_one_version_and_no_orphan(
 
     with Traffic(server, pause=0.1) as traffic:
         # With this table locked, the trainer stores its file and then waits inside the transaction.
-        with site.database.write() as blocker:
-            blocker.exec_driver_sql("LOCK TABLE versions IN SHARE MODE")
+        with psycopg.connect(postgres_url) as blocker:
+            blocker.execute("LOCK TABLE versions IN SHARE MODE")
             job_id = server.http.post("/retrain").json()["job_id"]
             trainer = trainer_of(worker)
             eventually(lambda: is_waiting_for_a_lock(site), 90)

@@ -5,7 +5,9 @@ import sqlalchemy as sa
 from fairtail.errors import BadInput, Diverged, TooLittleData
 from fairtail_service.errors import Conflict
 from fairtail_service.jobs import leases, queue, resources, training
-from fairtail_service.jobs.publishing import LeaseLost
+from fairtail_service.jobs.publishing import LeaseLost, learned_from_undone_events
+from fairtail_service.registry import gate
+from tests.support.planted import taste_groups
 from tests.support.registry import FAST
 from tests.support.service import eventually
 
@@ -49,6 +51,26 @@ def test_settings_that_cannot_fit_are_refused_before_training(open_site, monkeyp
     with pytest.raises(BadInput, match=r"160 users and 100 items.*Lower dimensions"):
         site.train(FAST | {"dimensions": 512})
     assert site.train(FAST | {"dimensions": 16}).promoted
+
+
+def test_the_model_after_an_undo_is_not_measured_against_one_that_learned_the_bad_import(
+    store, database_url, open_site
+):
+    rng = np.random.default_rng(0)
+    noise = [(f"u{user}", f"i{item}") for user in range(300) for item in rng.choice(200, 10)]
+    site = open_site(likes=noise, database_url=database_url)
+    # So easy to predict that no honest model could match its figures.
+    easy = taste_groups(groups=30, users=30, items=12)
+    bad = store.import_events("user,item\n" + "".join(f"{user},{item}\n" for user, item in easy))
+    assert site.train().promoted
+    store.undo(store.import_events("user,item\nlater,i1\n"))
+    assert not site.read(learned_from_undone_events, site.versions()[1])
+
+    store.undo(bad)
+    assert site.train().promoted
+    bad_model, clean = site.versions()[1], site.versions()[2]
+    assert gate.objection(clean.report, bad_model.report, site.settings.gate_tolerance)
+    assert not site.read(learned_from_undone_events, clean)
 
 
 def test_a_second_run_is_refused_while_one_is_running(site):

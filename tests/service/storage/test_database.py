@@ -1,3 +1,4 @@
+import os
 import pkgutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib import import_module
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -14,9 +16,9 @@ from alembic.migration import MigrationContext
 import fairtail_service
 from fairtail.errors import BadInput, FairtailError
 from fairtail_service.errors import Busy, Unavailable
-from fairtail_service.storage import changes
+from fairtail_service.settings import Settings
+from fairtail_service.storage import changes, locks
 from fairtail_service.storage.database import Database
-from fairtail_service.storage.locks import serialise
 from fairtail_service.storage.schema import metadata
 from tests.support.servers import new_database
 from tests.support.service import eventually
@@ -48,13 +50,13 @@ def test_replicas_that_start_together_migrate_once(database_url):
 
     assert [process.returncode for process in replicas] == [0, 0, 0]
     with closing(Database(database_url)) as database, database.read() as connection:
-        assert connection.execute(changes.revision.select()).all() == [(0,)]
+        assert connection.execute(changes.revision.select()).all() == [(0, 0)]
 
 
 def test_a_long_write_delays_other_writes_but_not_opening(database, database_url, monkeypatch):
     monkeypatch.setitem(sys.modules, "alembic", None)
     with database.write() as importing, closing(Database(database_url)) as other:
-        serialise(importing, "migrations")
+        locks.migration(importing)
         changes.record(importing, "reload")
         other.migrate()
         with pytest.raises(Busy), other.write() as connection:
@@ -121,3 +123,56 @@ def test_a_slow_query_is_waited_for_but_a_frozen_server_is_not(own_postgres):
             assert isinstance(sleeping.exception(timeout=10), Unavailable)
             assert not pool.submit(answers).result(timeout=10)
         eventually(answers)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "users (name TEXT)",
+        "alembic_version AS SELECT 'ae1027a6acf' AS version_num",
+        "alembic_version AS SELECT '0002' AS version_num",
+    ],
+)
+def test_another_applications_database_is_refused_and_left_alone(database_url, table):
+    with closing(Database(database_url)) as database:
+        with database.write() as connection:
+            connection.exec_driver_sql(f"CREATE TABLE {table}")
+        with pytest.raises(FairtailError, match="another application"):
+            database.migrate()
+        assert len(sa.inspect(database.engine).get_table_names()) == 1
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_database_that_is_not_in_utf8_is_refused(own_postgres, encoding):
+    url = new_database(own_postgres, f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+    with closing(Database(url)) as database, pytest.raises(FairtailError, match=encoding):
+        database.migrate()
+
+
+def test_a_transaction_that_the_server_ends_for_idling_may_be_tried_again(postgres_url):
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(
+            f"ALTER DATABASE {admin.info.dbname} SET idle_in_transaction_session_timeout = 100"
+        )
+    with (
+        closing(Database(postgres_url)) as database,
+        pytest.raises(Unavailable, match="idle"),
+        database.write() as connection,
+    ):
+        time.sleep(0.5)
+        connection.exec_driver_sql("SELECT 1")
+
+
+def test_too_old_an_sqlite_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(FairtailError, match=r"needs 3\.35"):
+        Database.open(Settings(home=tmp_path))
+
+
+@pytest.mark.parametrize("home", ["new", "."])
+def test_nobody_else_can_read_a_new_database(tmp_path, home, request):
+    umask = os.umask(0o022)
+    request.addfinalizer(lambda: os.umask(umask))
+    with closing(Database.open(Settings(home=tmp_path / home))):
+        modes = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")}
+    assert "fairtail.db-wal" in modes and not any(modes.values())

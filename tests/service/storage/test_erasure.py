@@ -26,7 +26,7 @@ def test_no_trace_of_the_id_is_left_and_the_log_stays_whole(store, tmp_path):
 def test_a_key_is_never_reused(store):
     [key] = store.post((ANN, "x", 1)).user_keys
     store.erase(ANN)
-    assert store.post((ANN, "x", 2)).user_keys[0] > key
+    assert store.post((ANN, "x", None)).user_keys[0] > key
 
 
 def test_an_import_skips_their_earlier_and_undated_events(store):

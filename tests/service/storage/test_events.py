@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from fairtail.data.events import NO_TIME
-from fairtail_service.storage import changes, event_scan
+from fairtail_service.storage import changes, event_scan, events
 from fairtail_service.storage.changes import data_changed_since
 from fairtail_service.storage.event_scan import load_events
 from fairtail_service.storage.events import Event
@@ -57,10 +57,10 @@ def test_loading_orders_rows_by_real_id_and_hides_those_of_users(store, monkeypa
     ]
     store.post(*posted)
     store.put({"item_id": "unsold"})
-    events, keys = store.read(load_events), store.users()
-    assert events.user_ids == [str(keys[name]) for name in ("ann", "bob", "zed")]
-    assert events.item_ids == ["Z", "y", "é"]
-    assert set(event_rows(events)) == {
+    loaded, keys = store.read(load_events), store.users()
+    assert loaded.user_ids == [str(keys[name]) for name in ("ann", "bob", "zed")]
+    assert loaded.item_ids == ["Z", "y", "é"]
+    assert set(event_rows(loaded)) == {
         (str(keys[user]), item, None if time == NO_TIME else time, *rest)
         for user, item, time, *rest in posted
     }
@@ -74,3 +74,35 @@ def test_only_a_change_to_the_data_calls_for_a_retrain(store):
     assert store.read(data_changed_since, revision - 1)
     store.write(lambda connection: connection.execute(changes.changes.delete()))
     assert store.read(data_changed_since, revision - 1)
+
+
+def test_events_with_no_time_keep_their_order_and_are_never_duplicates(store, monkeypatch):
+    clock = iter([5000, 5000, 4990])  # The last request is on a replica whose clock is behind.
+    monkeypatch.setattr(events, "now_ms", clock.__next__)
+    five, one, other = ("a", "x", None, "", 5), ("a", "x", None, "", 1), ("a", "y", None)
+    store.post(("a", "x", 10**12), five, other, one, one)
+    store.post(other, five)
+    store.post(one)
+    times = [(event.item_id, event.time, event.rating) for event in store.events()]
+    assert times == [
+        *(("x", 5000 + order, rating) for order, rating in enumerate([5, 1, 1, 5, 1])),
+        ("x", 10**12, None),
+        ("y", 5000, None),
+        ("y", 5003, None),
+    ]
+
+
+def test_equal_events_with_no_time_from_several_writers_are_all_stored(store):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: store.post(*[("a", "x", None)] * 10), range(12)))
+    assert len({event.time for event in store.events()}) == 120
+
+
+def test_the_change_log_is_bounded_in_bytes_and_keeps_the_latest_whole(store, monkeypatch):
+    monkeypatch.setattr(changes, "KEPT_BYTES", 100_000)
+    for batch in range(30):
+        change = store.post(*[(f"u{n}", "x", batch) for n in range(300)]).change
+    payloads = store.read(lambda connection: connection.execute(changes.changes.select()).all())
+    assert 80_000 < sum(len(row.payload) for row in payloads) < 120_000
+    assert store.read(changes.since, 0) is None
+    assert len(store.read(changes.since, change.revision - 5)) == 5

@@ -1,10 +1,13 @@
+import psycopg
 import pytest
 
 from fairtail.files.event_file import open_events
 from fairtail_service.errors import Busy, OutOfSpace
 from fairtail_service.storage import changes
 from fairtail_service.storage.event_import import import_events
+from fairtail_service.storage.import_keys import release_abandoned_keys
 from fairtail_service.storage.imports import list_imports
+from tests.support.service import eventually, run_cli
 
 JANUARY = "user,item,time,rating\na,x,1,0.1\na,y,,\nb,x,2,4\n"
 LARGE = "user,item\n" + "".join(f"u{n % 99},i{n}\n" for n in range(20_000))
@@ -45,6 +48,7 @@ def test_an_interrupted_import_leaves_nothing(store, saved):
 
     with open_events(saved(JANUARY), {}) as rows, pytest.raises(KeyboardInterrupt):
         store.write(import_events, rows, interrupt)
+    release_abandoned_keys(store.database)
     assert not (store.events() or store.users() or store.catalogue() or store.read(list_imports))
 
 
@@ -69,3 +73,41 @@ def test_during_an_import_reads_go_on_and_only_sqlite_turns_writes_away(store, s
     store.post(("a", "x", 8), ("b", "y", 8))
     with open_events(saved(JANUARY), {}) as rows:
         assert store.write(import_events, rows, meanwhile).added == 3
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_events_that_a_running_import_also_holds_are_stored_once_without_waiting(store, saved):
+    rows = ["a,x,1,", "new,fresh,2,", "a,x,3,e3", "a,x,4,e4", "a,x,5,", "a,only-in-file,6,"]
+    posted = [
+        ("a", "x", 1000),
+        ("new", "fresh", 2000),
+        ("a", "x", 3000, "", None, None, "e3"),
+        ("a", "x", 4001, "", None, None, "e4"),
+        ("a", "x", 5000, "", None, None, "id-only-live"),
+        ("unrelated", "fresh", 7000),
+    ]
+
+    def meanwhile(done):
+        release_abandoned_keys(store.database)  # As any other command would.
+        if done == 1:
+            assert all(store.post(*posted).new)
+
+    with open_events(saved("\n".join(["user,item,time,event_id", *rows, ""])), {}) as file:
+        assert store.write(import_events, file, meanwhile).added == 1
+    assert [event.time for event in store.events()] == [6000, 1000, 3000, 4001, 5000, 2000, 7000]
+    store.undo()
+    assert len(store.events()) == len(posted)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_killed_import_leaves_nothing_for_the_next_command(
+    store, database_url, saved, start_command, tmp_path
+):
+    place = {"home": tmp_path, "FAIRTAIL_DATABASE_URL": database_url}
+    with psycopg.connect(database_url) as blocker:
+        blocker.execute("LOCK TABLE imports IN SHARE MODE")  # Its last step waits here.
+        importing = start_command("import", "events", saved(JANUARY), **place)
+        eventually(store.catalogue, 120)
+        importing.kill()
+    run_cli("import", "list", **place).check_returncode()
+    assert not (store.events() or store.users() or store.catalogue())

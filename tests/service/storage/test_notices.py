@@ -59,7 +59,17 @@ def test_answers_are_shared_within_one_installation_while_redis_answers(connect,
         eventually(lambda: replica.notices.cached("answer") == b"42")
 
 
-def test_a_bad_url_is_refused_without_quoting_it(tmp_path):
+def test_redis_can_be_reached_through_its_socket(own_redis, tmp_path):
+    url = f"unix://:redis-secret@{tmp_path}/redis.sock"
+    with closing(Database(f"sqlite:///{tmp_path / 'shop'}", url)) as database:
+        database.notices.cache("answer", b"42", 60)
+        assert database.notices.cached("answer") == b"42"
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://:hunter2/@127.0.0.1", "redis://:hunter2@127.0.0.1?ssl=true"]
+)
+def test_a_bad_url_is_refused_without_quoting_it(tmp_path, url):
     with pytest.raises(BadInput, match="redis_url must look like") as refusal:
-        Database(f"sqlite:///{tmp_path / 'shop'}", "redis://:hunter2/@127.0.0.1")
+        Database(f"sqlite:///{tmp_path / 'shop'}", url)
     assert "hunter2" not in str(refusal.value)

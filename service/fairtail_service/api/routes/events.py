@@ -39,18 +39,17 @@ PostedEvents = Annotated[
 
 class Receipt(BaseModel):
     accepted: int = Field(description="Events that were new.")
-    duplicates: int = Field(description="Events that were stored already.")
+    duplicates: int = Field(description="Events that were stored already, or were erased.")
 
 
 @router.post("/events", dependencies=[API_KEY])
 async def post_events(context: ContextDep, posted: Annotated[PostedEvents, Body()]) -> Receipt:
     """Store one event or a list: all of them, durably, or none."""
-    now = fields.now()
     events = [
         Event(
             event.user_id,
             event.item_id,
-            now if event.timestamp is None else event.timestamp,
+            event.timestamp,
             event.type or "",
             event.rating,
             event.quantity,
@@ -64,5 +63,5 @@ async def post_events(context: ContextDep, posted: Annotated[PostedEvents, Body(
 
 @router.delete("/users/{user:id}", status_code=204, dependencies=[ADMIN_KEY])
 async def erase(context: ContextDep, user: TextId) -> None:
-    """Erase a user, known or not. No rollback or later import brings their events back."""
+    """Erase a user, known or not. No rollback, import or resend brings their events back."""
     await context.state.apply_own(await context.commit(erase_user, user))

@@ -24,6 +24,7 @@ from fairtail_service.bias.schemas import Bias
 from fairtail_service.errors import Unavailable
 from fairtail_service.jobs.queue import count_by_status, recent_jobs
 from fairtail_service.registry.versions import get_version, live_version
+from fairtail_service.storage.database import require_writable
 
 WINDOW = timedelta(hours=24)
 _FIGURES = (
@@ -55,7 +56,7 @@ async def metrics(request: Request, context: ContextDep) -> Response:
     version = context.state.current.version if context.state.current else None
     scrape = _Scrape(
         [
-            _gauge("database_up", "Whether this scrape reached the database.", bool(stored)),
+            _gauge("database_up", "Whether the database answers and takes writes.", bool(stored)),
             _gauge("serving_version", "The model version that answers.", version),
             *stored,
             *await run_in_threadpool(context.requests.collect),
@@ -65,6 +66,7 @@ async def metrics(request: Request, context: ContextDep) -> Response:
 
 
 def _model_and_job_gauges(connection: sa.Connection) -> list[Metric]:
+    require_writable(connection)
     version, age = live_version(connection), None
     if version is not None:
         age = (datetime.now(UTC) - get_version(connection, version).created_at).total_seconds()
