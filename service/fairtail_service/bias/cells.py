@@ -76,6 +76,9 @@ class LabelCaps:
         self._combinations = {labels[1:] for labels in in_use}
         self._tags = {tag for _, _, tag in self._combinations} - {"", OTHER}
 
+    def __contains__(self, labels: Labels) -> bool:
+        return labels.weights == OTHER or labels[1:] in self._combinations
+
     def admit(self, labels: Labels) -> Labels:
         if labels.tag and labels.tag not in self._tags and len(self._tags) >= MAX_TAGS:
             labels = labels._replace(tag=OTHER)

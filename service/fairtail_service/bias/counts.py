@@ -1,22 +1,37 @@
 """Live counts in SQL.
 
-Workers add *pending* rows. The roll-up moves each into one row at every level, so a window reads
-one level and whatever is still pending.
+Workers add *pending* rows. The roll-up moves each into every level, so a window reads one level
+and whatever is still pending. A cell may have a few rows at one level, which add up.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from fairtail_service.bias.cells import DAYS, LEVELS, SECOND, Labels, Level, Tally, merge
+from fairtail_service.bias.cells import (
+    DAY,
+    DAYS,
+    HOURS,
+    LEVELS,
+    MINUTE,
+    SECOND,
+    LabelCaps,
+    Labels,
+    Level,
+    Tally,
+    merge,
+)
 from fairtail_service.storage.database import upsert
+from fairtail_service.storage.locks import serialise
 from fairtail_service.storage.schema import metadata
 
 Kind = Literal["impressions", "wins"]
 PENDING = 0
 ROLL_UP_EVERY = 10 * SECOND
+_SMALL_BYTES = 1024
+_SIZE_RATIO = 4
 
 live_counts = sa.Table(
     "live_counts",
@@ -80,54 +95,124 @@ def read_counts(
 
 
 def labels_in_use(connection: sa.Connection, level: Level, since: int) -> list[Labels]:
-    query = sa.select(*_LABELS).distinct().where(_in_window(level, since))
-    return [Labels(*row) for row in connection.execute(query)]
+    return _labels(connection, _in_window(level, since) & (_column.kind == "impressions"))
+
+
+def pending_labels(connection: sa.Connection) -> list[Labels]:
+    return _labels(connection, _column.span == PENDING)
+
+
+def label_caps(connection: sa.Connection, now: int) -> LabelCaps:
+    """What all the workers have used in the last day."""
+    return LabelCaps(labels_in_use(connection, HOURS, now - DAY))
+
+
+def add_within_caps(connection: sa.Connection, cells: Mapping[Cell, Tally], now: int) -> LabelCaps:
+    """For cells with new labels. Workers take turns, so that together they keep the caps."""
+    serialise(connection, "labels")
+    caps = label_caps(connection, now)
+    add_counts(connection, _admitted(cells.items(), caps))
+    return caps
 
 
 def take_turn(connection: sa.Connection, name: str, time: int) -> bool:
     """Whether this is the first transaction to bring so late a time under this name.
 
+    A stored time that is far later comes from a clock that was wrong, and does not count.
+
     The name's row stays locked until the commit, so those that take turns run one at a time.
     """
     insert = upsert(connection, turns).values(name=name, turn=time)
+    is_new = ~turns.c.turn.between(time, time + MINUTE)
     advance = insert.on_conflict_do_update(
-        index_elements=["name"], set_={"turn": time}, where=turns.c.turn < time
+        index_elements=["name"], set_={"turn": time}, where=is_new
     )
     return connection.execute(advance.returning(turns.c.turn)).first() is not None
 
 
-def roll_up(connection: sa.Connection, now: int) -> None:
-    """Every worker calls this. The first in each interval does the work."""
-    if not take_turn(connection, "roll-up", now - now % ROLL_UP_EVERY):
-        return
-    pending = combine(_take(connection, _column.span == PENDING))
+def roll_up(connection: sa.Connection, labels: Collection[Labels], now: int) -> None:
+    """Move the pending rows that have these labels, with work in proportion to their size."""
+    serialise(connection, "roll-up")
+    # A list id keeps the labels that its worker gave it, though the caps may have refused them.
+    shown = _column.span.in_([PENDING, DAYS.span]) & (_column.kind == "impressions")
+    known = set(_labels(connection, shown & _is_among(labels)))
+    caps = LabelCaps() if known.issuperset(labels) else label_caps(connection, now)
+    taken = _take(connection, (_column.span == PENDING) & _is_among(labels))
+    pending = _admitted(taken, caps, but=known)
     for level in LEVELS:
-        at_level = _column.span == level.span
-        added = [
+        added = combine(
             (cell._replace(start=level.start_of(cell.start)), tally)
             for cell, tally in pending.items()
             if level.keeps(cell.start, now)
-        ]
-        stored = _take_cells(connection, at_level, {cell for cell, _ in added})
-        add_counts(connection, combine(stored + added), level.span)
-        connection.execute(
-            live_counts.delete().where(at_level, _column.start < level.oldest_kept(now))
         )
-    connection.execute(turns.delete().where(turns.c.turn < DAYS.oldest_kept(now)))
+        merged = combine([*_take_small_rows(connection, level, added), *added.items()])
+        add_counts(connection, merged, level.span)
 
 
-def _take_cells(
-    connection: sa.Connection, at_level: sa.ColumnElement[bool], cells: set[Cell]
+def expire(connection: sa.Connection, earliest: int, latest: int) -> None:
+    """The true time is somewhere between these two."""
+    serialise(connection, "roll-up")
+    for level in LEVELS:
+        at_level = _column.span == level.span
+        old, ahead = _column.start < level.oldest_kept(earliest), _column.start > latest + MINUTE
+        connection.execute(live_counts.delete().where(at_level, old))
+        # Counted while the clock was ahead. They would be in every window until that time came.
+        moved = live_counts.update().values(start=level.start_of(earliest))
+        connection.execute(moved.where(at_level, ahead))
+    connection.execute(turns.delete().where(turns.c.turn < DAYS.oldest_kept(earliest)))
+
+
+def mergeable(new_bytes: int, stored_bytes: Sequence[int]) -> list[int]:
+    """The sizes of the rows to merge with a new one: size-tiered compaction, as in an LSM tree.
+
+    A large row is rewritten only once the smaller ones have grown to a fair part of it.
+
+    >>> mergeable(100, [900, 180_000, 30_000]), mergeable(9000, [900, 180_000, 30_000])
+    ([900], [900, 30000])
+    """
+    taken: list[int] = []
+    for size in sorted(stored_bytes):
+        if size <= max(_SMALL_BYTES, _SIZE_RATIO * (new_bytes + sum(taken))):
+            taken.append(size)
+    return taken
+
+
+def _take_small_rows(
+    connection: sa.Connection, level: Level, added: Mapping[Cell, Tally]
 ) -> list[Entry]:
-    by_start = defaultdict(list)
-    for start, kind, labels in cells:
-        by_start[start].append((kind, *labels))
-    named = sa.tuple_(_column.kind, *_LABELS)
-    return [
-        entry
-        for start, names in by_start.items()
-        for entry in _take(connection, at_level & (_column.start == start) & named.in_(names))
+    size, starts = sa.func.length(_column.packed), {cell.start for cell in added}
+    near = sa.and_(
+        _column.span == level.span,
+        _column.start.in_(starts),
+        _is_among({cell.labels for cell in added}),
+    )
+    sizes = defaultdict(list)
+    stored: Iterable[Any] = connection.execute(sa.select(*_CELL, size).where(near))
+    for start, kind, *labels, length in stored:
+        sizes[Cell(start, kind, Labels(*labels))].append(length)
+    small = [
+        (cell.start, cell.kind, *cell.labels, length)
+        for cell, tally in added.items()
+        for length in mergeable(len(tally.packed), sizes[cell])
     ]
+    return _take(connection, near & sa.tuple_(*_CELL, size).in_(small)) if small else []
+
+
+def _admitted(
+    entries: Iterable[Entry], caps: LabelCaps, but: Collection[Labels] = ()
+) -> dict[Cell, Tally]:
+    return combine(
+        (cell if cell.labels in but else cell._replace(labels=caps.admit(cell.labels)), tally)
+        for cell, tally in entries
+    )
+
+
+def _is_among(labels: Collection[Labels]) -> sa.ColumnElement[bool]:
+    return sa.tuple_(*_LABELS).in_(labels)
+
+
+def _labels(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Labels]:
+    return [Labels(*row) for row in connection.execute(sa.select(*_LABELS).distinct().where(which))]
 
 
 def _take(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Entry]:

@@ -4,8 +4,11 @@ import asyncio
 import logging
 import secrets
 import threading
+import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,9 +17,7 @@ from fairtail.arrays import Rows
 from fairtail.ranking.ranker import Source
 from fairtail_service.bias import counts
 from fairtail_service.bias.cells import (
-    DAY,
     FINEST,
-    HOURS,
     SECOND,
     LabelCaps,
     Labels,
@@ -33,6 +34,9 @@ from fairtail_service.storage.database import Database
 from fairtail_service.storage.schema import now_ms
 
 FLUSH_SECONDS = 0.5
+CLOCK_READINGS = 30  # One at each `tidy`. A clock that is wrong for fewer destroys nothing.
+_LABELS_AT_ONCE = 10
+_PAUSE_SECONDS = 0.03  # SQLite has no queue for its lock, so other writers need a gap.
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +60,9 @@ class Recorder:
         self.list_ids = list_ids
         self._database = database
         self._name = secrets.token_hex(8)
-        self._caps = LabelCaps()
+        self._caps = LabelCaps()  # With what this worker has admitted, and may not have stored.
+        self._stored_caps = LabelCaps()
+        self._clock_readings: deque[int] = deque(maxlen=CLOCK_READINGS)
         self._open: dict[tuple[int, Labels], _OpenCell] = {}
         self._open_lock = threading.Lock()
         self._backlog: dict[Cell, Tally] = {}
@@ -90,13 +96,24 @@ class Recorder:
             self._write_batch()
 
     def tidy(self) -> None:
-        """Roll up, and learn which labels all the workers have used in the last day."""
+        """Roll up, expire, and learn which labels all the workers have used in the last day."""
         now = now_ms()
+        self._clock_readings.append(now)
+        earliest, latest = min(self._clock_readings), max(self._clock_readings)
         with self._database.read() as connection:
-            self._caps = LabelCaps(counts.labels_in_use(connection, HOURS, now - DAY))
+            self._learn(counts.label_caps(connection, now))
+            pending = counts.pending_labels(connection)
         with self._database.write() as connection:
-            counts.roll_up(connection, now)
-            forget_old_wins(connection, now)
+            if len(self._clock_readings) == CLOCK_READINGS:
+                counts.expire(connection, earliest, latest)
+                forget_old_wins(connection, earliest)
+            # Every worker comes here, and the first in each interval does the work.
+            if not counts.take_turn(connection, "roll-up", now - now % counts.ROLL_UP_EVERY):
+                return
+        for start in range(0, len(pending), _LABELS_AT_ONCE):
+            time.sleep(_PAUSE_SECONDS if start else 0)
+            with self._database.write() as connection:
+                counts.roll_up(connection, pending[start : start + _LABELS_AT_ONCE], earliest)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -138,10 +155,19 @@ class Recorder:
     def _write_batch(self) -> None:
         """A commit can succeed though its answer is lost. Its retry then finds the turn taken."""
         if self._batch:
+            caps = None
             with self._database.write() as connection:
                 if counts.take_turn(connection, self._name, self._batch_time):
-                    counts.add_counts(connection, self._batch)
+                    if all(cell.labels in self._stored_caps for cell in self._batch):
+                        counts.add_counts(connection, self._batch)
+                    else:
+                        caps = counts.add_within_caps(connection, self._batch, now_ms())
             self._batch = {}
+            if caps:
+                self._learn(caps)
+
+    def _learn(self, caps: LabelCaps) -> None:
+        self._stored_caps, self._caps = caps, deepcopy(caps)
 
 
 async def _repeat(chore: Callable[[], None], seconds: float) -> None:

@@ -49,6 +49,11 @@ class Shop:
                 total.update(dict(zip(*map(np.ndarray.tolist, unpack(tally.packed)), strict=True)))
         return total
 
+    def run(self, worker, roll_ups=recorder.CLOCK_READINGS):
+        for _ in range(roll_ups):
+            self.now += counts.ROLL_UP_EVERY
+            worker.tidy()
+
     def rows(self, table=counts.live_counts):
         with self.database.read() as connection:
             return connection.execute(sa.select(table)).all()
@@ -110,7 +115,7 @@ def test_old_counts_wins_and_workers_are_forgotten(shop):
     worker.tidy()
     assert len(shop.rows()) == 2 * len(LEVELS)
     shop.now += 32 * DAY
-    worker.tidy()
+    shop.run(worker)
     assert shop.rows() == shop.rows(wins.wins) == []
     assert [row.name for row in shop.rows(counts.turns)] == ["roll-up"]
 
@@ -185,6 +190,64 @@ def test_tags_past_the_cap_are_counted_together_on_every_worker_for_a_day(shop):
     serve(second, [1], tag="new")
     second.flush()
     assert shop.counted("impressions", tag="new") == {1: 1}
+
+
+def test_workers_that_take_new_tags_at_once_keep_the_cap_between_them(shop):
+    def work(number):
+        worker = shop.worker()
+        list_ids = [serve(worker, [1], tag=f"t{number}-{tag}") for tag in range(45)]
+        worker.flush()
+        return list_ids
+
+    with ThreadPoolExecutor() as pool:
+        shop.click(*(Click(list_id, 1) for ids in pool.map(work, range(3)) for list_id in ids))
+    assert len({row.tag for row in shop.rows() if row.kind == "impressions"}) == MAX_TAGS + 1
+    shop.worker().tidy()
+    assert len({row.tag for row in shop.rows()}) == MAX_TAGS + 1
+    for kind in ("impressions", "wins"):
+        assert shop.counted(kind) == {1: 135}
+        assert shop.counted(kind, tag=OTHER) == {1: 135 - MAX_TAGS}
+
+
+def test_a_roll_up_writes_in_proportion_to_the_new_counts(shop, monkeypatch):
+    def measuring(connection, cells, *span, add_counts=counts.add_counts):
+        written.extend(len(tally.packed) for tally in cells.values())
+        add_counts(connection, cells, *span)
+
+    worker, written = shop.worker(), []
+    serve(worker, range(60_000))
+    worker.flush()
+    worker.tidy()
+    [whole_cell] = {len(row.packed) for row in shop.rows()}
+    monkeypatch.setattr(counts, "add_counts", measuring)
+    for turn in range(40):
+        serve(worker, range(turn * 100, turn * 100 + 100))
+        worker.flush()
+        shop.run(worker, 1)
+    assert sum(written) < 2 * whole_cell  # To rewrite it each time would take over 80.
+    assert len([row for row in shop.rows() if row.span == DAY]) <= 4
+    assert shop.counted("impressions") == {key: 1 + (key < 4000) for key in range(60_000)}
+
+
+@pytest.mark.parametrize("step", [DAY, 400 * DAY, -DAY])
+def test_a_clock_that_is_wrong_for_a_moment_loses_nothing_and_stops_nothing(shop, step):
+    worker = shop.worker()
+    shop.run(worker)
+    serve(worker, [1])
+    worker.flush()
+    shop.now += step
+    serve(worker, [2])
+    worker.flush()
+    shop.run(worker, 2)
+    shop.now -= step
+    assert 1 in shop.counted("impressions", MINUTE)
+    serve(worker, [3])
+    worker.flush()
+    shop.run(worker, 1)
+    assert counts.PENDING not in {row.span for row in shop.rows()}
+    shop.run(worker)
+    assert shop.counted("impressions", MINUTE) == {}
+    assert shop.counted("impressions", 3 * DAY) == {1: 1, 2: 1, 3: 1}
 
 
 def test_combinations_of_labels_are_capped(shop):
