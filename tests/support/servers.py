@@ -14,6 +14,7 @@ import psutil
 import psycopg
 import pytest
 import redis
+import sqlalchemy as sa
 
 from tests.support.service import eventually
 
@@ -24,8 +25,9 @@ def spare_port():
 
 
 def program(name):
-    """Debian keeps PostgreSQL's server programs off the PATH."""
+    """Debian keeps servers off a user's PATH."""
     installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    installed += Path("/usr/sbin").glob(name)
     return shutil.which(name) or (installed and installed[-1]) or pytest.skip(f"{name} is absent")
 
 
@@ -65,7 +67,7 @@ class OwnServer:
             _signal_all(family, psutil.Process.resume)
 
     def _answers(self):
-        with suppress(psycopg.OperationalError, redis.RedisError):
+        with suppress(psycopg.OperationalError, redis.RedisError, ConnectionError):
             self._ping(self.url)
             return True
         return False
@@ -109,6 +111,29 @@ def new_database(server, options=""):
     with psycopg.connect(server.url, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name} {options}")
     return server.url.removesuffix("postgres") + name
+
+
+@pytest.fixture
+def pooler(own_postgres, tmp_path):
+    """PgBouncer in transaction mode, before every database of `own_postgres`."""
+    behind, port = sa.make_url(own_postgres.url), spare_port()
+    (tmp_path / "users.txt").write_text(f'"{behind.username}" "{behind.password}"')
+    (tmp_path / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={behind.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_file = {tmp_path / 'users.txt'}\npool_mode = transaction\n"
+        "default_pool_size = 3\nserver_round_robin = 1\n"
+    )
+    as_user = ["--user", "nobody"] if os.geteuid() == 0 else []
+    server = OwnServer(
+        [program("pgbouncer"), *as_user, tmp_path / "pgbouncer.ini"],
+        behind.set(port=port).render_as_string(hide_password=False),
+        lambda url: psycopg.connect(url).close(),
+        psutil.signal.SIGTERM,
+    )
+    server.start()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

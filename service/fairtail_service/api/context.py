@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from fairtail.errors import NotFound
+from fairtail.ranking.weights import BUILT_IN
 from fairtail_service.api.event_writer import EventWriter
 from fairtail_service.api.request_metrics import RequestMetrics
 from fairtail_service.bias.recorder import Recorder
@@ -59,6 +60,15 @@ class Context:
         result = await self.commit(work, *args, **kwargs)
         await self.state.settle()
         return result
+
+    def require_default_weights(self) -> None:
+        """They may be an upload, so the settings alone cannot tell a name from a typo."""
+        name, known = self.settings.default_weights, [*BUILT_IN, *self.state.uploads]
+        if name not in known:
+            raise Unavailable(
+                f"default_weights is {name!r}, and no weights have that name. Upload them with "
+                f"PUT /weights/{name}, or set it to one of: {', '.join(known)}."
+            )
 
     async def await_item(self, item_id: str) -> None:
         """Return once the ranker knows the item. One that an event has just brought may be new."""

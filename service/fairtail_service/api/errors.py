@@ -1,7 +1,8 @@
 """Every failure as `{"detail": "the cause and the next step"}`."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fastapi import Request, Response
@@ -32,7 +33,10 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-async def answer_error(_request: Request, error: Exception) -> Response:
+async def answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        allowed = ", ".join(_methods_at(request))
+        error = HTTPException(405, headers={"Allow": allowed}) if allowed else HTTPException(404)
     return error_response(error)
 
 
@@ -55,6 +59,19 @@ def error_response(error: Exception) -> Response:
         case FairtailError():
             return _problem(409, str(error))
     return _problem(500, "The service failed. Its log has the cause, under this X-Request-Id.")
+
+
+def _methods_at(request: Request) -> Iterator[str]:
+    """The router takes `/models/rollback` for `/models/{version}`, though it is no such path."""
+    path = request.scope["raw_path"].decode("latin-1")
+    for template, operations in request.app.openapi()["paths"].items():
+        for method, operation in operations.items():
+            patterns = {
+                entry["name"]: r"\d+" if entry["schema"].get("type") == "integer" else "[^/]+"
+                for entry in operation.get("parameters", ())
+            }
+            if re.fullmatch(template.format_map(patterns), path):
+                yield method.upper()
 
 
 def _describe(finding: Mapping[str, Any]) -> str:

@@ -1,16 +1,34 @@
 """The field types that requests share. The rules themselves are those of imported files."""
 
+from itertools import islice
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from fairtail.data import fields
 from fairtail_service.storage.weights import NAME_PATTERN
 
+_MOST_FIELDS = 100  # More than any request has, so some of these are still refused.
+
 
 class Closed(BaseModel, extra="forbid", frozen=True):
     """A misspelt name is an error, where it would otherwise be dropped in silence."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_too_many(cls, given: object) -> object:
+        """Pydantic would build an error for each of a million unknown names."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            return dict(islice(given.items(), _MOST_FIELDS))
+        return given
 
 
 def as_list(value: object) -> list[object]:

@@ -5,8 +5,11 @@ from starlette.types import Message, Receive
 
 from fairtail_service.api.access import Access, Headers
 
+HEAD_BYTES = 128 << 10
+SILENCE_SECONDS = 10  # For a whole head to arrive, and then for each part of a body.
+IDLE_SECONDS = 75  # Between requests. Load balancers keep 60, and must be the ones to close.
 BODY_BYTES = 8 << 20
-WEIGHTS_BODY_BYTES = 32 << 20
+_BODY_BYTES_AT = {"weights": 32 << 20, "retrain": 1 << 20}
 BATCH = 10_000  # Events or items.
 WAITING_EVENTS = 200_000
 K = 1000
@@ -24,10 +27,9 @@ def admit_body(path: str, headers: Headers, access: Access, receive: Receive) ->
     announced = int(headers.get(b"content-length", 0))
     if not announced and b"transfer-encoding" not in headers:
         return receive
-    weights = path.startswith("/weights/")
     # A route's own guard runs only after FastAPI has parsed the body.
-    access.require_key(headers, admin=weights)
-    limit = WEIGHTS_BODY_BYTES if weights else BODY_BYTES
+    access.require_key(headers, admin=path.startswith("/weights/"))
+    limit = _BODY_BYTES_AT.get(path[1:].partition("/")[0], BODY_BYTES)
     _refuse_over(limit, announced)
     media_type, _, _ = headers.get(b"content-type", b"").partition(b";")
     if media_type.strip().lower() != b"application/json":

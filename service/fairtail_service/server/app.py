@@ -1,13 +1,15 @@
 """The HTTP application. Its lifespan owns every resource."""
 
-import asyncio
 import gc
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
 from importlib.metadata import version
+from operator import call
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_offline import FastAPIOffline
 
 from fairtail.errors import BadInput
@@ -20,6 +22,7 @@ from fairtail_service.api.routes import bias, events, items, monitoring, trainin
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.dashboard import routes as dashboard
+from fairtail_service.errors import Unavailable
 from fairtail_service.lists import routes as lists
 from fairtail_service.lists.fast_path import FastPath
 from fairtail_service.registry.store import Registry
@@ -27,20 +30,29 @@ from fairtail_service.server.gateway import Gateway
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.storage.database import Database
+from fairtail_service.storage.import_keys import release_abandoned_keys
 from fairtail_service.storage.schema import home_secret
 
+logger = logging.getLogger(__name__)
 
-def create_app(settings: Settings, *, access_log: bool = False) -> Gateway:
+Start = Callable[[Callable[[], Context]], Context]
+"""Calls the function that loads a worker's state, perhaps more than once."""
+
+
+def create_app(settings: Settings, *, access_log: bool = False, start: Start = call) -> Gateway:
     app = FastAPIOffline(
         title="fairtail",
         summary="Recommendations that give the long tail its fair share.",
         version=version("fairtail"),
+        docs_url=None,
         redoc_url=None,
         static_url="/docs/static",
-        lifespan=partial(_lifespan, settings),
+        servers=[{"url": "."}],
+        lifespan=partial(_lifespan, settings, start),
         exception_handlers=dict.fromkeys([*EXPECTED, Exception], answer_error),
         generate_unique_id_function=lambda route: route.name,
     )
+    app.add_api_route("/docs", _docs, include_in_schema=False)
     app.state.access = Access(settings)
     strict = Depends(_refuse_unknown_parameters)
     for module in (lists, events, items, weights, bias, training, monitoring):
@@ -51,20 +63,42 @@ def create_app(settings: Settings, *, access_log: bool = False) -> Gateway:
 
 
 @asynccontextmanager
-async def _lifespan(settings: Settings, app: FastAPI) -> AsyncIterator[None]:
-    with closing(Database.open(settings)) as database:
-        with database.read() as connection:
-            list_ids = ListIds(home_secret(connection))
-        state = await asyncio.to_thread(State, database, Registry(database, settings))
-        recorder = Recorder(database, list_ids)
-        writer = EventWriter(database, state, list_ids)
-        app.state.context = Context(settings, database, state, recorder, writer, RequestMetrics())
-        app.state.fast_path = FastPath(app.state.context)
-        async with state.following(), recorder.running():
+async def _lifespan(settings: Settings, start: Start, app: FastAPI) -> AsyncIterator[None]:
+    app.state.context = context = start(partial(_load, settings))
+    app.state.fast_path = FastPath(context)
+    with closing(context.database):
+        try:
+            context.require_default_weights()
+        except Unavailable as error:
+            logger.error("This worker is not ready. %s", error)
+        async with context.state.following(), context.recorder.running():
             # Otherwise each full collection stops all requests to visit what is here to stay.
             gc.freeze()
             yield
             gc.unfreeze()
+
+
+def _load(settings: Settings) -> Context:
+    with ExitStack() as on_failure:
+        database = on_failure.enter_context(closing(Database.open(settings)))
+        release_abandoned_keys(database)
+        with database.read() as connection:
+            list_ids = ListIds(home_secret(connection))
+        state = State(database, Registry(database, settings))
+        on_failure.pop_all()
+    recorder, writer = Recorder(database, list_ids), EventWriter(database, state, list_ids)
+    return Context(settings, database, state, recorder, writer, RequestMetrics())
+
+
+async def _docs() -> Response:
+    """Every address is relative, so the page works under whatever prefix a proxy gives it."""
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="fairtail",
+        swagger_js_url="docs/static/swagger-ui-bundle.js",
+        swagger_css_url="docs/static/swagger-ui.css",
+        swagger_favicon_url="docs/static/favicon.png",
+    )
 
 
 async def _refuse_unknown_parameters(request: Request) -> None:

@@ -7,6 +7,7 @@ from itertools import count
 from time import perf_counter
 
 from fastapi import FastAPI
+from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
 from fairtail_service.api.access import Access, refuse_other_sites
@@ -51,6 +52,8 @@ class Gateway:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", own_id)]
+                if status == 307:
+                    MutableHeaders(scope=message)["location"] = _with_other_slash(scope)
             await send(message)
 
         try:
@@ -83,3 +86,17 @@ class Gateway:
         if self._access_log or status >= 400 or (method != "GET" and route not in _TRAFFIC):
             fields = {"method": method, "route": route, "status": status}
             logger.info("Answered a request.", extra=fields | {"ms": round(seconds * 1000, 2)})
+
+
+def _with_other_slash(scope: Scope) -> str:
+    """Where the router sends a path with a slash too many or too few at its end.
+
+    As a relative address, it keeps the scheme, host and prefix of whatever proxy is in front.
+
+    >>> _with_other_slash({"raw_path": b"/metrics/bias/", "query_string": b"tag=home"})
+    '../bias?tag=home'
+    """
+    path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
+    bare = path.rstrip("/")
+    last, slashes = bare.rpartition("/")[2], len(path) - len(bare)
+    return ("../" * slashes + last if slashes else f"./{last}/") + (query and f"?{query}")

@@ -1,31 +1,44 @@
 """The processes behind `fairtail serve`."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from typing import TypeVar
 
 import uvicorn
 from threadpoolctl import threadpool_limits
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from fairtail.errors import BadInput, FairtailError
 from fairtail_service.api.access import SET_KEYS, is_loopback
+from fairtail_service.api.limits import IDLE_SECONDS
 from fairtail_service.api.request_metrics import shared_between_workers
+from fairtail_service.errors import Unavailable
 from fairtail_service.jobs.worker import working
 from fairtail_service.logs import configure_logs
 from fairtail_service.server.app import create_app
 from fairtail_service.server.gateway import Gateway
+from fairtail_service.server.protocol import Protocol
 from fairtail_service.settings import Settings
 from fairtail_service.storage.database import Database
 
+T = TypeVar("T")
+
 SHUTDOWN_SECONDS = 10
+_RETRY_SECONDS = 1
+_STOPS = signal.SIGINT, signal.SIGTERM
+
+logger = logging.getLogger(__name__)
 
 
 def announce(url: str) -> None:
@@ -51,11 +64,13 @@ def serve(
         factory=True,
         workers=workers,
         lifespan="on",
+        http=Protocol,
         ws="none",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         timeout_worker_healthcheck=60,
     )
@@ -69,8 +84,7 @@ def serve(
             if workers == 1:
                 _run_here(config, listener)
             else:
-                with shared_between_workers():
-                    Multiprocess(config, sockets=[listener]).run()
+                _supervise(config, listener)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -88,9 +102,17 @@ def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
     server = uvicorn.Server(config)
     # uvicorn raises the signal again when it is done. By default that would end the process
     # before the training worker has stopped.
-    for stop in (signal.SIGINT, signal.SIGTERM):
+    for stop in _STOPS:
         signal.signal(stop, server.handle_exit)
     server.run([listener])
+
+
+def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
+    with shared_between_workers():
+        supervisor = Multiprocess(config, sockets=[listener])
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise FairtailError("A worker could not start. The log above says why.")
 
 
 def _worker_app(settings: Settings, access_log: bool) -> Gateway:
@@ -103,7 +125,26 @@ def _worker_app(settings: Settings, access_log: bool) -> Gateway:
     gc.set_threshold(50_000)
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
+        return create_app(settings, access_log=access_log, start=_once_the_database_answers)
     return create_app(settings, access_log=access_log)
+
+
+def _once_the_database_answers(load: Callable[[], T]) -> T:
+    """If a replacement worker failed to start, the supervisor would stop those that serve too."""
+    # uvicorn's handlers only act once it has started. Until then there is nothing to finish.
+    handlers = {stop: signal.signal(stop, signal.SIG_DFL) for stop in _STOPS}
+    cause = None
+    try:
+        while True:
+            try:
+                return load()
+            except Unavailable as error:
+                if str(error) != cause:
+                    logger.warning("This worker waits to start. %s", cause := str(error))
+            time.sleep(_RETRY_SECONDS)
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:

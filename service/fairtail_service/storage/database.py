@@ -65,7 +65,11 @@ class Database:
             file = sa.URL.create("sqlite", database=str(settings.home.resolve() / "fairtail.db"))
             url = file.render_as_string()
         database = cls(url, settings.redis_url.get_secret_value() if settings.redis_url else None)
-        database.migrate()
+        try:
+            database.migrate()
+        except BaseException:
+            database.close()
+            raise
         return database
 
     def close(self) -> None:

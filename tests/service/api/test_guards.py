@@ -138,3 +138,10 @@ def test_a_fault_is_logged_under_the_request_id_and_kept_from_the_caller(
     assert "ZeroDivisionError" in fault["error"]
     assert (request["route"], request["status"]) == ("/recommend/{user}", 500)
     assert "secret-user" not in caplog.text
+
+
+def test_only_a_path_that_exists_answers_405(client):
+    for path in ["/models/rollback", "/recommend/ann/more", "/dashboard/anything"]:
+        assert "no such route" in refused(client.post(path), 404)
+    response = client.post("/weights/sale")
+    assert (response.status_code, response.headers["Allow"]) == (405, "PUT, DELETE")

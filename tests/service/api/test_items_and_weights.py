@@ -82,3 +82,11 @@ def test_built_in_and_default_weights_cannot_be_removed(shop_home):
         assert "default_weights" in refused(client.delete("/weights/house"), 409)
         assert "built in" in refused(client.delete("/weights/value"), 422)
         assert "built in" in refused(client.put("/weights/value", json={"i0-0": 1}), 422)
+
+
+def test_default_weights_that_do_not_exist_are_named_at_start_and_in_readiness(shop_home, caplog):
+    with open_client(Settings(home=shop_home, default_weights="house")) as client:
+        assert "default_weights is 'house'" in caplog.text
+        assert "default_weights is 'house'" in refused(client.get("/readyz"), 503)
+        ok(client.put("/weights/house", json={"i0-0": 1}))
+        ok(client.get("/readyz"))

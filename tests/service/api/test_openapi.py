@@ -27,5 +27,5 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(
 
 def test_the_docs_page_needs_nothing_from_elsewhere(empty_client):
     links = re.findall(r'(?:src|href)="(.*?)"', empty_client.get("/docs").text)
-    assert links and all(link.startswith("/docs/") for link in links)
+    assert links and all(link.startswith("docs/") for link in links)
     assert all(empty_client.get(link).is_success for link in links)

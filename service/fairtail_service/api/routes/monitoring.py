@@ -124,4 +124,5 @@ async def healthz() -> Alive:
 @probes.get("/readyz")
 async def readyz(context: ContextDep) -> Ready:
     """A model is live, and lists can be served. Otherwise 503."""
+    context.require_default_weights()
     return Ready(model_version=context.state.live.version)
