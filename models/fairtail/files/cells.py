@@ -15,8 +15,18 @@ from fairtail.errors import BadInput
 T = TypeVar("T")
 
 TOTAL = r"(?i:(grand |sub)?totals?|sum|summe|gesamt):?"
-MISSING = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"])
-"""In lower case. These mean "no value" in a column of numbers or times, but never among ids."""
+MISSING = frozenset(
+    ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "(not set)"]
+)
+"""In lower case. These mean "no value" in a column of numbers or times."""
+
+PLACEHOLDERS = frozenset(
+    [
+        *("NULL", "Null", "null", "\\N", "None", "NaN", "nan", "<NA>", "N/A", "n/a", "#N/A"),
+        *("undefined", "(not set)", "(none)", "(null)", '=""'),
+    ]
+)
+"""What programs write where they have no id or text. `NA`, `0` and `Nan` could be real."""
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$£¥€₹₽₩₺₪]|[A-Z]{3}|kr\.?|zł|Kč)"
 _CURRENCIES = re.compile(rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(?=\)?$)")
@@ -36,8 +46,12 @@ _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]0")
 _ROUNDED_NUMBER = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 """What is left of a long id that was treated as a number."""
 _FORMULA = r"(?: *[-=+@＝＋－＠]|[\t\r\n]).*"
+_WRAPPED = re.compile(r'="([^"]*)"')
+"""How an export makes a spreadsheet keep a number's leading zeros."""
+_PLACEHOLDER = "|".join(map(re.escape, sorted(PLACEHOLDERS)))
 _FRAGILE = re.compile(
-    rf"(?s)^'*(?:{_FORMULA}|{_WHOLE_NUMBER.pattern}|{_ROUNDED_NUMBER.pattern}|{TOTAL})$"
+    rf"(?s)^'*(?:{_FORMULA}|{_WHOLE_NUMBER.pattern}|{_ROUNDED_NUMBER.pattern}|{TOTAL}"
+    rf"| *(?:{_PLACEHOLDER}) *)$"
 )
 
 
@@ -49,12 +63,13 @@ def escape(cells: pa.StringArray) -> pa.StringArray:
     return pc.if_else(fragile, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
-def unescape(cell: str) -> str:
+def read_text(cell: str) -> str:
     """
-    >>> unescape("'=1+1"), unescape("'Til")
-    ('=1+1', "'Til")
+    >>> [read_text(cell) for cell in ("'=1+1", "'Til", '="007"', " (not set)", "'NULL")]
+    ['=1+1', "'Til", '007', '', 'NULL']
     """
-    return cell[1:] if cell.startswith("'") and _FRAGILE.fullmatch(cell) else cell
+    cell = cell.strip()
+    return "" if cell in PLACEHOLDERS else _unwrapped(cell)
 
 
 def read_id(cell: str) -> str:
@@ -62,12 +77,20 @@ def read_id(cell: str) -> str:
     >>> read_id("17850.0"), read_id("007"), read_id("'1.0")
     ('17850', '007', '1.0')
     """
-    if (kept := unescape(cell)) != cell:
+    if (kept := _unwrapped(cell)) != cell:
         return clean_id(kept)
     cell = cell.rstrip("\0")  # Left by fixed-width exports.
+    if cell.strip() in PLACEHOLDERS:
+        raise ValueError("is empty")
     if _ROUNDED_NUMBER.fullmatch(cell):
         raise ValueError("is a long number that was rounded; save that column as text")
     return clean_id(whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell)
+
+
+def _unwrapped(cell: str) -> str:
+    if cell.startswith("'") and _FRAGILE.fullmatch(cell):
+        return cell[1:]
+    return wrapped[1] if (wrapped := _WRAPPED.fullmatch(cell)) else cell
 
 
 class Ambiguous(Exception):

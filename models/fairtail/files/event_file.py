@@ -1,9 +1,12 @@
 """Events from a file or a frame."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -11,13 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtail.arrays import Rows
+from fairtail.data.event_types import meaning_of
 from fairtail.data.events import NO_TIME, Events
 from fairtail.data.fields import clean_type
 from fairtail.errors import BadInput
 from fairtail.files.cells import number_reader
+from fairtail.files.choice import choose_event_sources, first_release_sources, time_columns
 from fairtail.files.columns import EVENT_FIELDS
 from fairtail.files.formats import FileName, open_table
-from fairtail.files.reading import Progress, Reading
+from fairtail.files.reading import JOINT, Progress, Reading, Source
 from fairtail.files.scratch import Scratch, open_scratch
 from fairtail.files.summary import EXAMPLES, Summary
 from fairtail.files.table import Table
@@ -26,6 +31,9 @@ from fairtail.files.typed import frame_table
 
 _FIELDS = ("user_id", "item_id", "time", "type", "rating", "quantity")
 _LISTED = ", ".join(_FIELDS)
+_NEVER_PAID = re.compile(
+    r"(?i)fail|declin|denied|reject|expired|unpaid|fraud|abandon|draft|trash|error|incomplete"
+)
 
 
 class EventOptions(TypedDict, total=False):
@@ -38,6 +46,7 @@ class EventOptions(TypedDict, total=False):
     rating: str | int | None
     quantity: str | int | None
     event_id: str | int | None
+    status: str | int | None
     as_type: str | None
     date_format: str | None
     timezone: str | None
@@ -52,6 +61,13 @@ class EventRows:
 
     scratch: Scratch
     summary: Summary
+    as_first_read: Callable[[], bool]
+    """Fills the scratch table `first_read` with the rows as release 0.1.0 read them, if it read
+    them otherwise."""
+
+    def types(self) -> list[tuple[Any, ...]]:
+        """Each type with its number of events, the commonest first."""
+        return self.scratch.run("SELECT type, count(*) FROM events GROUP BY 1 ORDER BY 2 DESC, 1")
 
     def first(self, count: int) -> list[tuple[Any, ...]]:
         return self.scratch.run(f"SELECT {_LISTED} FROM events ORDER BY line LIMIT {count}")
@@ -101,13 +117,34 @@ def _staged(
         raise BadInput(f"There is no option {min(unknown)}.")
     with open_scratch() as scratch:
         table = source(scratch)
-        reading = Reading(table, EVENT_FIELDS.choose(table, options), scratch)
+        candidates = EVENT_FIELDS.candidates(table, options)
+        if options.get("time") is None:
+            candidates["any_time"], candidates["clock"] = time_columns(table, candidates)
+        reading = Reading(table, chain(*candidates.values()), scratch)
+        reading.use(choose_event_sources(reading, candidates, options))
         scratch.fill("rows", _usable_rows(reading, options, progress))
-        rows = EventRows(scratch, reading.summary)
+
+        # Where that release found no ids by itself, it was told the columns that are found now.
+        first = {field: reading.sources[field] for field in EVENT_FIELDS.required}
+        first |= first_release_sources(table, candidates, options)
+        if first == reading.sources:
+            scratch.run("DROP TABLE cells")
+        rows = EventRows(scratch, reading.summary, partial(_read_again, reading, first, options))
         _drop_exact_repeats(rows)
-        if "event_id" in reading.columns:
+        if "event_id" in reading.sources:
             _drop_repeats_by_id(rows)
         yield rows
+
+
+def _read_again(reading: Reading, sources: dict[str, Source], options: EventOptions) -> bool:
+    if sources == reading.sources:
+        return False
+    reading.scratch.run("DROP TABLE IF EXISTS first_read")
+    try:
+        reading.scratch.fill("first_read", _usable_rows(reading.again(sources), options, None))
+    except BadInput:  # Then that release refused the file, and stored none of it.
+        return False
+    return True
 
 
 def _usable_rows(
@@ -127,20 +164,44 @@ def _usable_rows(
     )
 
     def type_name(cell: str) -> str | None:
-        return clean_type(reading.text(cell)) or None
+        return clean_type(reading.text(cell) or cell) or None
 
     for sieve in reading.sieves(progress):
         columns = {"user_id": sieve.ids("user"), "item_id": sieve.ids("item")}
+        types = sieve.values("type", type_name, pa.string()).fill_null(default_type)
+        if "status" in sieve.cells:
+            types = _with_outcomes(types, sieve.values("status", _outcome, pa.string()))
         times = time.read_plain(sieve.cells["time"]) if "time" in sieve.cells else None
         times = sieve.values("time", time, pa.int64()) if times is None else times
         columns |= {
             "time": times.fill_null(NO_TIME),
-            "type": sieve.values("type", type_name, pa.string()).fill_null(default_type),
+            "type": types,
             "rating": sieve.values("rating", number, pa.float64()),
             "quantity": sieve.values("quantity", number, pa.float64()),
             "event_id": sieve.ids("event_id", optional=True),
         }
         yield sieve.usable(columns)
+
+
+def _outcome(statuses: str) -> str | None:
+    """The type of an order's row, if the order did not stand.
+
+    >>> [_outcome(status) for status in ("wc-cancelled", "failed", "partially_refunded", "paid")]
+    ['refund', 'failed', None, None]
+    """
+    names = unicodedata.normalize("NFKC", statuses[:200]).split(JOINT)
+    if any(meaning_of(name) == "refund" for name in names):
+        return "refund"
+    return "failed" if any(map(_NEVER_PAID.search, names)) else None
+
+
+def _with_outcomes(types: pa.Array, outcomes: pa.Array) -> pa.Array:
+    """A status is an order's, so it leaves a view or a like as it is."""
+    sales = [
+        name for name in types.unique().to_pylist() if meaning_of(name) in ("purchase", "other")
+    ]
+    is_sale = pc.is_in(types, pa.array(sales, pa.string()))
+    return pc.if_else(is_sale, pc.coalesce(outcomes, types), types)
 
 
 def _drop_exact_repeats(rows: EventRows) -> None:
@@ -157,10 +218,10 @@ def _drop_exact_repeats(rows: EventRows) -> None:
 
 def _drop_repeats_by_id(rows: EventRows) -> None:
     """The rule of the store: one id is one event, and so are equal fields where an id is absent."""
-    firsts = "SELECT min(line) FROM events WHERE event_id IS NOT NULL GROUP BY event_id"
+    firsts = "SELECT arg_min(rowid, line) FROM events WHERE event_id IS NOT NULL GROUP BY event_id"
     before = rows.summary.taken
     shared = rows.drop(
-        f"event_id IS NOT NULL AND line NOT IN ({firsts})", "has the event_id of an earlier row"
+        f"event_id IS NOT NULL AND rowid NOT IN ({firsts})", "has the event_id of an earlier row"
     )
     if shared > max(2, before / 10):
         raise BadInput(

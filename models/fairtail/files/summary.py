@@ -24,18 +24,25 @@ class Skipped:
 class Summary:
     name: str
     form: str
-    columns: Mapping[str, str]  # Each field's column.
-    unused: Sequence[str]
+    columns: Mapping[str, str] = field(default_factory=dict)  # Each field's column.
+    unused: Sequence[str] = ()
     rows: int = 0  # All but the header and blank ones.
-    skipped: dict[str, Skipped] = field(default_factory=dict)  # By reason.
+    skipped: dict[str, Skipped] = field(default_factory=dict)  # Rows, by reason.
+    bad_cells: dict[str, Skipped] = field(default_factory=dict)  # In rows that were taken.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def taken(self) -> int:
         return self.rows - sum(skipped.count for skipped in self.skipped.values())
 
-    def skip(self, reason: str, count: int, lines: Iterable[int], example: str = "") -> None:
+    def skip(
+        self, reason: str, count: int, lines: Iterable[int], example: str = "", whole: bool = True
+    ) -> None:
+        """Rows, or with `whole` off only a cell of each."""
         if count:
-            skipped = self.skipped.setdefault(reason, Skipped(example=example))
+            skipped = (self.skipped if whole else self.bad_cells).setdefault(
+                reason, Skipped(example=example)
+            )
             skipped.count += count
             skipped.lines = sorted([*skipped.lines, *lines])[:EXAMPLES]
 
@@ -56,6 +63,12 @@ class Summary:
         lines.append(
             f"Rows: {self.rows:,} read, {self.taken:,} taken, {self.rows - self.taken:,} skipped"
         )
-        commonest = sorted(self.skipped.items(), key=lambda entry: -entry[1].count)
-        lines += [f"  {skipped.count:>9,}  {reason} ({skipped})" for reason, skipped in commonest]
-        return "\n".join(lines)
+        lines += _listed(self.skipped)
+        if self.bad_cells:
+            lines += ["Cells left out of rows that were taken:", *_listed(self.bad_cells)]
+        return "\n".join(lines + self.notes)
+
+
+def _listed(by_reason: Mapping[str, Skipped]) -> list[str]:
+    commonest = sorted(by_reason.items(), key=lambda entry: -entry[1].count)
+    return [f"  {skipped.count:>9,}  {reason} ({skipped})" for reason, skipped in commonest]

@@ -61,20 +61,27 @@ class Table:
     exact: bool = False  # Our own export, whose cells are to be taken as they are.
     typed: bool = False  # Written by a program: no padding, repeated headers or totals.
     quoted: Set[str] = frozenset()  # Cells whose outer spaces were in quotes, so no padding.
+    listed: Set[int] = frozenset()  # Columns from a JSON list, each entry of which is a row.
 
     @property
     def width(self) -> int:
         return len(self.header or self.sample[0])
+
+    def first_cells(self, column: int) -> list[str]:
+        """Those of the sample that are not empty."""
+        return [cell for row in self.sample if (cell := row[column].strip())]
 
     def label(self, column: int) -> str:
         named = self.header[column].strip() if self.header else ""
         return named or f"column {column + 1}"
 
 
-def cells_query(source: str, texts: Iterable[tuple[int, str]]) -> str:
+def cells_query(
+    source: str, texts: Iterable[tuple[int, str]], row: str = "row_number() OVER ()"
+) -> str:
     """`cells` has `row`, from 1, and `c0`, `c1` and so on, which are never null."""
     listed = ", ".join(f"coalesce({text}, '') AS c{column}" for column, text in texts)
-    return f"CREATE TABLE cells AS SELECT row_number() OVER () AS row, {listed} FROM {source}"
+    return f"CREATE TABLE cells AS SELECT {row} AS row, {listed} FROM {source}"
 
 
 class Layout(NamedTuple):

@@ -7,7 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO
 
 import charset_normalizer
@@ -41,7 +43,10 @@ _SEPARATORS = {
 _SAMPLE = 2**16
 _LONGEST_LINE = 2**21
 _OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{4}")  # Western words have no such run of accents.
-_JSON = re.compile(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"')  # Perhaps below a comment.
+_XML = re.compile(r"\s*<([?!]|[\w:.-]+(\s[^<>]*)?>\s*<)")
+# Either may stand below a comment.
+_JSON_DOCUMENT = re.compile(r'((?:[^{\[\n]*\n){0,2})(?=\[\s*\{\s*"|\{\s*\n\s*")')
+_JSON_LINES = re.compile(r'(.*\n){0,2}\s*\{\s*"')
 _SPACE_BY_A_QUOTE = re.compile(r'"(?:\s|(?<=\s"))')
 
 
@@ -55,8 +60,13 @@ def text_table(
     head = text.read(_SAMPLE)
     if "\0" in head[:2] or head.count("\0") > len(head) / 4:
         raise BadInput(f"{name} is not text. If it is UTF-16, pass --encoding utf-16-le.")
-    if _JSON.match(head):
-        return _json_table(name, encoding, _pieces(name, head, text), scratch)
+    if _XML.match(head):
+        raise BadInput(f"{name} is XML or HTML, which is not a table. Export it as CSV or JSON.")
+    if start := _JSON_DOCUMENT.match(head):
+        rest = iter(partial(text.read, _LONGEST_LINE), "")
+        return _json_document(name, encoding, chain([head[start.end(1) :]], rest), scratch)
+    if _JSON_LINES.match(head):
+        return _json_lines(name, encoding, _pieces(name, head, text), scratch)
     return _csv_table(name, encoding, _pieces(name, head, text), is_name, scratch)
 
 
@@ -95,14 +105,35 @@ def _with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _json_table(name: str, encoding: str, pieces: Iterable[str], scratch: Scratch) -> Table:
-    path = scratch.folder / "rows.json"
-    with path.open("w", encoding="utf-8", newline="") as copy:
-        copy.writelines(map(_with_line_feeds, pieces))
+def _json_lines(name: str, encoding: str, pieces: Iterable[str], scratch: Scratch) -> Table:
+    path = _json_copy(pieces, scratch)
     with path.open("rb") as copied:
         lines = Lines(starts=(number for number, line in enumerate(copied, 1) if line.strip()))
     reader = f"read_ndjson_objects({literal(path)}, ignore_errors = true)"
     return json_table(name, f"{encoding} JSON Lines", reader, lines, scratch)
+
+
+def _json_document(name: str, encoding: str, pieces: Iterable[str], scratch: Scratch) -> Table:
+    """A list of objects, or objects that each take several lines."""
+    reader = f"read_json_objects({literal(_json_copy(pieces, scratch))}, format = 'auto')"
+    form = f"{encoding} JSON, in which each record counts as a line"
+    try:
+        return json_table(name, form, reader, Lines(), scratch)
+    except duckdb.InvalidInputException as error:
+        place = re.search(r"record/value \d+: [^.]*|exceeded", str(error))
+        detail = (
+            "a record of over 16 MB" if place and place[0] == "exceeded" else place and place[0]
+        )
+        raise BadInput(
+            f"{name} cannot be read as JSON ({detail or 'malformed'}). Mend it."
+        ) from None
+
+
+def _json_copy(pieces: Iterable[str], scratch: Scratch) -> Path:
+    path = scratch.folder / "rows.json"
+    with path.open("w", encoding="utf-8", newline="") as copy:
+        copy.writelines(map(_with_line_feeds, pieces))
+    return path
 
 
 def _csv_table(

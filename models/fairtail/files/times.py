@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pyarrow as pa
 
-from fairtail.data.fields import LATEST_TIME, MAX_SECONDS, clean_time, milliseconds
+from fairtail.data.fields import LATEST_TIME, MAX_SECONDS, clean_time, milliseconds, now, unix_time
 from fairtail.errors import BadInput
 from fairtail.files.cells import MISSING, Ambiguous, Convention
 
@@ -26,6 +26,9 @@ _DAYS_OR_SECONDS = (
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _SPREADSHEET_DAYS = range(25_569, 73_051)  # From 1970 to 2100.
 
+_FIRST_EVENTS = 788_918_400_000  # 1995
+_YEAR = 365 * 86_400_000
+
 _ORDERS = {
     "day first": ["%d %m %Y", "%d %m %y"],
     "month first": ["%m %d %Y", "%m %d %y"],
@@ -33,7 +36,6 @@ _ORDERS = {
 }
 _PLAIN_DAYS = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE]\+?\d+)?")
-_PACKED = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6})?")
 _CLOCK = re.compile(
     r"[T\s](\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AaPp][Mm])?\s?(Z|UTC|GMT|[-+][\d:]{2,5})?$"
 )
@@ -83,13 +85,11 @@ class TimeReader:
         if self._format == "excel":
             seconds = round(min(abs(float(text)), 1e6) * 86_400)
             return milliseconds(_SPREADSHEET_EPOCH + timedelta(seconds=seconds), self._zone)
-        if not self._format and (packed := _PACKED.fullmatch(text)):
-            with suppress(ValueError):
-                moment = datetime.fromisoformat(f"{packed[1]}T{packed[2] or '00'}")
-                return milliseconds(moment, self._zone)
-        if not self._format and _may_count_days(text) and self._only_day_counts():
+        if self._format:
+            return unix_time(int(text) if text.isdigit() else float(text))
+        if _may_count_days(text) and self._only_day_counts():
             raise Ambiguous(_DAYS_OR_SECONDS)
-        return clean_time(text)
+        return clean_time(text, self._zone)
 
     def _from_text(self, cell: str) -> datetime:
         if not self._format:
@@ -104,6 +104,39 @@ class TimeReader:
         if day is None:
             raise ValueError
         return datetime.combine(day, _time_of_day(clock) if clock else time())
+
+
+def is_time(cell: str) -> bool:
+    """Whether a cell is plainly a time, whatever its column is called. A code may look like one,
+    so a number has to fall in the years in which there are events.
+
+    >>> [is_time(cell) for cell in ("1710455400", "20240314", "3/4/24", "1.2.3", "45365", "7")]
+    [True, True, True, False, False, False]
+    """
+    try:
+        if _NUMBER.fullmatch(cell):
+            return _FIRST_EVENTS < clean_time(cell) < now() + _YEAR
+        datetime.fromisoformat(cell)
+    except ValueError:
+        return bool(re.search(r"\d{4}|[/:]", cell) and _day_readings(_day_of(cell[:60])))
+    return True
+
+
+def is_clock(cell: str) -> bool:
+    """
+    >>> is_clock("9:05 pm"), is_clock("1899-12-31 09:05:00"), is_clock("2024-03-14 09:05")
+    (True, True, False)
+    """
+    return bool(_CLOCK.fullmatch(" " + re.sub("^1899-12-3. ", "", cell)))
+
+
+def is_day(cell: str) -> bool:
+    """
+    >>> is_day("14.03.2024"), is_day("2024-03-14 00:00:00"), is_day("1710455400")
+    (True, True, False)
+    """
+    timed = ":" in cell.removesuffix("00:00:00") or (_NUMBER.fullmatch(cell) and len(cell) != 8)
+    return not timed and is_time(cell)
 
 
 def _zone(name: str | None) -> tzinfo:

@@ -14,7 +14,12 @@ exporting = typer.Typer(help="Write the events or the items to a file.", no_args
 commands.add_typer(importing, name="import")
 commands.add_typer(exporting, name="export")
 
-Source = Annotated[Path, typer.Argument(help="CSV or JSON Lines (gzipped too), Parquet or xlsx.")]
+Source = Annotated[
+    Path,
+    typer.Argument(
+        help="CSV, JSON, Parquet or xlsx, zipped too; - for standard input.", allow_dash=True
+    ),
+]
 Target = Annotated[Path, typer.Argument(help="A name that ends in .csv, .csv.gz or .parquet.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show how it reads, and store nothing.")]
 Sync = Annotated[bool, typer.Option("--sync", help="Mark items not in the file as unavailable.")]
@@ -30,6 +35,7 @@ def import_events(
     rating: flags.Rating = None,
     quantity: flags.Quantity = None,
     event_id: flags.EventId = None,
+    status: flags.Status = None,
     as_type: flags.AsType = None,
     date_format: flags.DateFormat = None,
     timezone: flags.Timezone = None,
@@ -50,6 +56,7 @@ def import_events(
         rating=rating,
         quantity=quantity,
         event_id=event_id,
+        status=status,
         as_type=as_type,
         date_format=date_format,
         timezone=timezone,
@@ -68,6 +75,7 @@ def import_items(
     categories: flags.Categories = None,
     value: flags.Value = None,
     available: flags.Available = None,
+    attribute: flags.Attribute = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
     sheet: flags.Sheet = None,
@@ -84,6 +92,7 @@ def import_items(
         categories=categories,
         value=value,
         available=available,
+        attribute=attribute,
         decimal=decimal,
         encoding=encoding,
         sheet=sheet,

@@ -19,12 +19,16 @@ Item = Annotated[str | None, _column("--item", "The item's id.")]
 Time = Annotated[str | None, _column("--time", "When it happened.")]
 Type = Annotated[str | None, _column("--type", "What happened: view, cart, purchase...")]
 Rating = Annotated[str | None, _column("--rating", "The user's rating.")]
-Quantity = Annotated[str | None, _column("--quantity", "Units or plays; 0 or less is no like.")]
+Quantity = Annotated[str | None, _column("--quantity", "Units or plays; under 0 is a return.")]
 EventId = Annotated[str | None, _column("--event-id", "Unique to a row: not an order number.")]
+Status = Annotated[str | None, _column("--status", "An order's: paid, refunded, failed...")]
 Title = Annotated[str | None, _column("--title", "The item's name.")]
-Categories = Annotated[str | None, _column("--categories", "Names, with | between them.")]
+Categories = Annotated[
+    str | None, _column("--categories", "Names, with | or a comma between them.")
+]
 Value = Annotated[str | None, _column("--value", "Price or margin.")]
 Available = Annotated[str | None, _column("--available", "Yes or no, or a stock count.")]
+Attribute = Annotated[list[str] | None, _column("--attribute", "One to keep. Repeatable.")]
 
 AsType = Annotated[str | None, _reading("--as-type", "The type of rows that have none.")]
 DateFormat = Annotated[str | None, _reading("--date-format", "Such as '%d/%m/%Y %H:%M'.")]

@@ -9,15 +9,18 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from fairtail.data.event_types import DESCRIPTIONS, meaning_of
 from fairtail.data.events import NO_TIME
 from fairtail.errors import BadInput
-from fairtail.files.event_file import EventOptions, open_events
+from fairtail.files.event_file import EventOptions, EventRows, open_events
 from fairtail.files.item_file import ItemOptions, open_items
+from fairtail.files.reading import Progress
 from fairtail_service.cli.opening import opened
 from fairtail_service.cli.progress import stages
 from fairtail_service.errors import Busy
 from fairtail_service.storage.database import patiently
 from fairtail_service.storage.event_import import import_events
+from fairtail_service.storage.first_release import STORED_EARLIER, drop_stored_earlier
 from fairtail_service.storage.imports import Import, list_imports
 from fairtail_service.storage.item_import import count_absent, import_items
 from fairtail_service.storage.undo import undo_import
@@ -25,6 +28,7 @@ from fairtail_service.storage.undo import undo_import
 T = TypeVar("T")
 
 _SHOWN = 10
+_TYPES_SHOWN = 40
 _WAIT_SECONDS = 60
 
 
@@ -32,18 +36,29 @@ def run_event_import(file: Path, options: EventOptions, *, dry_run: bool) -> Non
     with ExitStack() as stack:
         with stages() as show:
             rows = stack.enter_context(open_events(file, options, partial(show, "reading")))
+            types = rows.types()
             if not dry_run:
-                entry = _write(partial(import_events, rows=rows, progress=partial(show, "storing")))
+                entry = _write(partial(_store_events, rows, partial(show, "storing")))
         print(rows.summary)
+        _print_types(types)
         if dry_run:
             first = [(*row[:2], _time(row[2]), *row[3:]) for row in rows.first(_SHOWN)]
             _print_table(("user", "item", "time (UTC)", "type", "rating", "quantity"), first)
             print("Nothing was stored.")
             return
-    print(f"Added {entry.added:,} events; {entry.rows - entry.added:,} were stored already.")
+    earlier = rows.summary.skipped.get(STORED_EARLIER)
+    known = entry.rows - entry.added + (earlier.count if earlier else 0)
+    print(f"Added {entry.added:,} events; {known:,} were stored already.")
+    if earlier:
+        print("To have the rows of release 0.1.0 read anew, undo its import and import again.")
     if entry.disputed:
         print(f"Of those, {entry.disputed:,} have the same id but other fields here than stored.")
     _print_way_back(entry)
+
+
+def _store_events(rows: EventRows, progress: Progress, connection: sa.Connection) -> Import:
+    drop_stored_earlier(connection, rows)
+    return import_events(connection, rows, progress)
 
 
 def run_item_import(file: Path, options: ItemOptions, *, sync: bool, dry_run: bool) -> None:
@@ -98,6 +113,14 @@ def _write(work: Callable[[sa.Connection], T]) -> T:
                 return work(connection)
 
         return patiently(attempt, _WAIT_SECONDS, Busy)
+
+
+def _print_types(counts: Sequence[tuple[str, int]]) -> None:
+    shown = counts[:_TYPES_SHOWN]
+    rows = [(name or "(none)", count, DESCRIPTIONS[meaning_of(name)]) for name, count in shown]
+    _print_table(("type", "events", "read as"), rows)
+    if len(counts) > len(shown):
+        print(f"  and {len(counts) - len(shown):,} rarer types")
 
 
 def _print_way_back(entry: Import) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pyarrow as pa
 import sqlalchemy as sa
 
 from fairtail.data.events import NO_TIME
-from fairtail.files.item_file import join_categories
+from fairtail.files.categories import join_categories
 from fairtail.files.writer import write_table
 from fairtail_service.storage.event_rows import events
 from fairtail_service.storage.items import item_of, items
@@ -32,6 +33,7 @@ _ITEMS = pa.schema(
         "categories": pa.string(),
         "value": pa.float64(),
         "available": pa.bool_(),
+        "attributes": pa.string(),  # A JSON object.
     }
 )
 
@@ -57,8 +59,11 @@ def export_events(connection: sa.Connection, path: Path) -> int:
 
 def export_items(connection: sa.Connection, path: Path) -> int:
     def row(_key: int, item_id: str, *fields: Any) -> tuple[Any, ...]:
-        title, categories, value, available, _ = item_of(*fields)
-        return item_id, title, join_categories(categories) or None, value, available
+        title, categories, value, available, attributes = item_of(*fields)
+        named = (
+            orjson.dumps(attributes, option=orjson.OPT_SORT_KEYS).decode() if attributes else None
+        )
+        return item_id, title, join_categories(categories) or None, value, available, named
 
     batches = _batches(connection, items.select().order_by(items.c.id))
     parts = (_table([row(*stored) for stored in rows], _ITEMS) for rows in batches)

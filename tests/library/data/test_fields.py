@@ -42,6 +42,20 @@ def test_what_cannot_be_a_time_is_refused(value):
         fields.clean_time(value)
 
 
+@pytest.mark.parametrize("value", [20240314, "20240314", 20240314.0, "20240314000000"])
+def test_digits_that_spell_a_date_are_that_date(value):
+    assert fields.clean_time(value) == fields.clean_time("2024-03-14")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [["a"], {"a:b": "c"}, {"": "c"}, {"a": ["b"]}, {"a": "x" * 257}, dict.fromkeys(range(51), "")],
+)
+def test_what_cannot_be_attributes_is_refused(value):
+    with pytest.raises(ValueError, match=r"^(is|holds|needs) "):
+        fields.clean_attributes(value)
+
+
 def test_text_that_looks_the_same_is_the_same():
     assert fields.clean_type(" Ｖiew\n") == "view"
     assert fields.clean_title("Ame\u0301lie\xa0 2\0") == "Amélie 2"

@@ -2,7 +2,7 @@ import pytest
 
 from fairtail.errors import BadInput
 from fairtail.files import read_events
-from tests.support.tables import read
+from tests.support.tables import ms, read
 
 
 def test_a_shops_columns_are_found_and_others_left_alone(saved):
@@ -15,6 +15,7 @@ def test_a_shops_columns_are_found_and_others_left_alone(saved):
         "time": "InvoiceDate",
         "quantity": "Quantity",
     }
+    assert {row[3] for row in rows} == {"purchase"}
     assert summary.unused == ["id", "InvoiceNo", "category_id"]
 
 
@@ -74,3 +75,73 @@ def test_a_column_can_be_switched_off(saved):
 def test_a_wrong_flag_is_named(flags, message, saved):
     with pytest.raises(BadInput, match=message):
         read_events(saved("user,item\na,b\n"), **flags)
+
+
+def test_a_full_id_column_beats_a_half_empty_one(saved):
+    rows, _ = read(saved("user_id,client_id,sku,item_code\n7,a,x,1\n,b,,2\n"))
+    assert [row[:2] for row in rows] == [("a", "1"), ("b", "2")]
+
+
+def test_a_visitors_id_fills_the_few_gaps_of_the_users(saved):
+    lines = [f"{n or ''},v{n},x\n" for n in range(5)]
+    rows, summary = read(saved("userId,anonymousId,sku\n" + "".join(lines)))
+    assert [row[0] for row in rows] == ["v0", "1", "2", "3", "4"]
+    assert summary.columns["user"] == "userId or anonymousId"
+
+
+@pytest.mark.parametrize(
+    ("guest", "emails", "flags", "users"),
+    [
+        ("0", 2, {}, 2),
+        ("0", 1, {}, 1),
+        ("99", 4, {}, 4),
+        ("99", 3, {}, 1),
+        ("0", 4, {"user": "customer_id"}, 4),
+        ("99", 4, {"user": "customer_id"}, 1),
+    ],
+)
+def test_guests_who_share_an_id_are_kept_apart(guest, emails, flags, users, saved):
+    lines = [f"{guest},g{n % emails}@example.com,i{n}\n" for n in range(8)]
+    text = "customer_id,billing_email,sku\n5,m@example.com,x\n" + "".join(lines)
+    rows, _ = read(saved(text), **flags)
+    assert rows[0][0] == "5"
+    assert len({row[0] for row in rows[1:]}) == users
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["track,tasted", "track,smelled"], ["tasted", "smelled"]),
+        (["track,Product Viewed"], ["product viewed"]),
+        (["view,a", "view,b"], ["view", "view"]),
+        (["click,view", "click,buy"], ["view", "buy"]),
+    ],
+)
+def test_the_type_is_the_column_that_says_what_happened(cells, expected, saved):
+    lines = [f"u,{item},{row}\n" for item, row in enumerate(cells)]
+    assert [row[3] for row in read(saved("user,item,type,event\n" + "".join(lines)))[0]] == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("when", "2024-03-14 09:05", "2024-03-14 15:40"),
+        ("t", "1710407100", "1710430800"),
+        ("Kaufdatum,Uhrzeit", "14.03.2024,09:05", "14.03.2024,15:40"),
+        ("Time,Note,Date", "9:05 AM,,3/14/2024", "3:40 PM,,3/14/2024"),
+        ("event_date,event_time", "20240314,2024-03-14 09:05", "20240314,2024-03-14 15:40"),
+        ("born,seen", "2001-01-01,2024-03-14 09:05", "2001-01-02,2024-03-14 15:40"),
+        ("timestamp,logged", ",2024-03-14 09:05", ",2024-03-14 15:40"),
+    ],
+)
+def test_times_are_found_under_any_name_so_repeats_are_kept(header, first, second, saved):
+    rows, _ = read(saved(f"user,item,{header}\na,x,{first}\na,x,{second}\n"))
+    assert [row[2] for row in rows] == [ms("2024-03-14T09:05"), ms("2024-03-14T15:40")]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("session_id", "1710407100"), ("app", "1.2.24"), ("release_date", "2020-01-01"), ("n", "7")],
+)
+def test_what_only_looks_like_a_time_is_left_alone(name, cell, saved):
+    assert read(saved(f"user,item,{name}\na,x,{cell}\n"))[0][0][2] is None

@@ -1,7 +1,9 @@
 """One small table, saved in the ways that people save it."""
 
 import gzip
+import io
 import json
+import zipfile
 from datetime import datetime
 from decimal import Decimal
 
@@ -44,6 +46,17 @@ TYPED = {
 }
 TYPED_ROWS = list(zip(*TYPED.values(), strict=True))
 
+RECORDS = [{k: v for k, v in zip(TYPED, row, strict=True) if v} for row in TYPED_ROWS]
+
+
+def zipped(**members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writing:
+        for name, content in members.items():
+            writing.writestr(name, content)
+    return archive.getvalue()
+
+
 SAVINGS = {
     "plain": CSV,
     "Excel's UTF-8": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -66,10 +79,11 @@ SAVINGS = {
     "closing separators": CSV.replace("\n", ",\n"),
     "no last line end": CSV.strip(),
     "gzip": gzip.compress(CSV.encode()),
-    "JSON Lines": "\n".join(
-        json.dumps({k: v for k, v in zip(TYPED, row, strict=True) if v}, default=str)
-        for row in TYPED_ROWS
-    ),
+    "zip": zipped(**{"sales/": "", "sales/a.csv": CSV, "__MACOSX/._a.csv": "?", "README": "Hi"}),
+    "JSON Lines": "\n".join(json.dumps(record, default=str) for record in RECORDS),
+    "JSON list": json.dumps(RECORDS, default=str),
+    "indented JSON list": json.dumps(RECORDS, default=str, indent=2),
+    "JSON list in an object": json.dumps({"events": RECORDS}, default=str, indent=2),
 }
 
 
@@ -101,9 +115,48 @@ def test_a_workbook_with_two_tables_needs_a_choice(tmp_path):
     assert read(path, sheet="new")[0] == EXPECTED
 
 
+def test_a_stray_cell_far_from_the_table_is_named(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["user", "item"])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(BadInput, match="column XFD and row 1,048,576"):
+        read_events(tmp_path / "a.xlsx")
+
+
+def test_a_workbooks_day_and_time_of_day_make_one_time(tmp_path):
+    day = datetime.fromisoformat("2024-03-14 09:05")
+    table = [["user", "item", "Date", "Time"], ["a", "x", day.date(), day.time()]]
+    assert read(workbook(tmp_path / "a.xlsx", sales=table))[0][0][2] == ms("2024-03-14T09:05")
+
+
+def test_a_zip_may_hold_any_kind_of_table(saved, tmp_path):
+    pq.write_table(pa.table(TYPED), tmp_path / "a.parquet")
+    book = workbook(tmp_path / "a.xlsx", sales=[TYPED, *TYPED_ROWS])
+    path = saved(zipped(book=book.read_bytes(), columns=(tmp_path / "a.parquet").read_bytes()))
+    assert read(path, sheet="book")[0] == read(path, sheet="columns")[0] == EXPECTED
+
+
+def test_a_json_list_on_one_line_may_be_long(saved):
+    records = [{"user": n, "item": "x" * 200} for n in range(25_000)]
+    assert len(read_events(saved(json.dumps(records)))) == 25_000
+
+
+def test_a_broken_line_of_json_costs_only_itself(saved):
+    rows, summary = read(saved('{"user":1,"item":2}\n\n{"user":\n[3]\n{"item":4,"user":5}\n'))
+    assert [row[:2] for row in rows] == [("1", "2"), ("5", "4")]
+    assert summary.skipped["is not a JSON object"].lines == [3, 4]
+
+
+def test_nested_json_by_a_dotted_flag(saved):
+    path = saved('{"who": {"a/b": 1, "it\'s": {"ref": "mug"}}}\n')
+    assert read(path, user="who.a/b", item="who.it's.ref")[0][0][:2] == ("1", "mug")
+
+
 def test_parquet(tmp_path):
-    pq.write_table(pa.table(TYPED | {"extra": [{"a": 1}] * 3}), tmp_path / "a.bin")
-    assert read(tmp_path / "a.bin")[0] == EXPECTED
+    for extra in [[1]] * 3, [{"a": 1}] * 3:
+        pq.write_table(pa.table(TYPED | {"extra": extra}), tmp_path / "a[1].bin")
+        assert read(tmp_path / "a[1].bin")[0] == EXPECTED
 
 
 def test_frames():
@@ -152,8 +205,13 @@ def test_a_name_is_not_a_pattern(saved):
         (b"name,age\nann,3\n", "no user or item column .* 1='name', 2='age'"),
         (gzip.compress(CSV.encode() * 99)[:-20], "cut short"),
         (b"PAR1\x15\x04 and no more", "cut short"),
-        (b"PK\x03\x04 and no more", "workbook"),
-        (b'[\n{"user": 1,\n"item": 2}]', "not JSON Lines"),
+        (b"PK\x03\x04 and no more", "cut short"),
+        (b'[\n{"user": 1,\n"item": 2}, {"user"', "cannot be read as JSON"),
+        (b'<?xml version="1.0"?>\n<rss>\n<id>7</id>\n</rss>', "is XML"),
+        (b"<products>\n<product id='7'/>\n</products>", "is XML"),
+        (zipped(a=CSV, b=CSV), "--sheet which file .* 'a', 'b'"),
+        (gzip.compress(b"\xe9" * 2**20), "--encoding"),
+        (gzip.compress("é".encode() * 2**24), "no table"),
         (bytes(range(256)) * 9, "--encoding"),
         (CSV.encode("utf-16-le"), "--encoding utf-16-le"),
         (b"a" * 5_000_000, "no table"),

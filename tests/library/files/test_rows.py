@@ -50,10 +50,17 @@ def test_a_mostly_unusable_file_is_refused(saved):
 
 
 def test_ids_are_opaque_and_sorted(saved):
-    ids = ["'Til", "007", "07.0", "7", "7.5", "NA", "a/b", "null"]
+    ids = ["'Til", "007", "07.0", "7", "7.5", "NA", "Nan", "a/b"]
     cells = ['"quoted "', "padded ", "7.0", *reversed(ids)]
     events = read_events(saved("user,item\n" + "".join(f"u,{cell}\n" for cell in cells)))
     assert events.item_ids == [*ids, "padded", "quoted "]
+
+
+@pytest.mark.parametrize("junk", ["NULL", "\\N", "(not set)", " undefined ", '"="""""'])
+def test_a_placeholder_is_no_id(junk, saved):
+    rows, summary = read(saved(f'user,item\n{junk},x\na,{junk}\nNA,0\n0,"=""007"""\n'))
+    assert [row[:2] for row in rows] == [("NA", "0"), ("0", "007")]
+    assert skipped_lines(summary) == {"user is empty": [2], "item is empty": [3]}
 
 
 def test_an_event_is_its_id_or_else_its_fields(saved):

@@ -39,6 +39,20 @@ def test_a_new_item_starts_from_its_category_and_counts_in_coverage(client):
     assert coverage == pytest.approx(16 / 101)
 
 
+def test_attributes_are_kept_replaced_and_cleared(empty_client):
+    def after(**edit):
+        put_item(empty_client, "pot", **edit)
+        return ok(empty_client.get("/items/pot"))["attributes"]
+
+    assert after(title="Teapot") == {}
+    assert after(attributes={"Brand": "Acme", "cups": 4}) == {"brand": "Acme", "cups": "4"}
+    assert after(value=3) == {"brand": "Acme", "cups": "4"}
+    assert after(attributes={"brand": "Other"}) == {"brand": "Other"}
+    assert after(attributes=None) == {}
+    refusal = empty_client.put("/items", json={"item_id": "pot", "attributes": {"a:b": "c"}})
+    assert refusal.status_code == 422 and "no colon" in refusal.text
+
+
 def test_fields_left_out_are_kept_and_null_clears(empty_client):
     put_item(empty_client, "pot", title="Teapot", categories=["tea"], value=12.5)
     put_item(empty_client, "pot", value=None, available=False)

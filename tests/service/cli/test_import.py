@@ -1,3 +1,4 @@
+import gzip
 import os
 import subprocess
 
@@ -5,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from fairtail.errors import BadInput
+from fairtail.files import read_catalogue
 from fairtail_service.cli import app
 from tests.support.service import FAIRTAIL, eventually, run_cli
 
@@ -22,10 +24,10 @@ def home(tmp_path):
 
 @pytest.fixture
 def fairtail(home):
-    def run(*arguments):
+    def run(*arguments, input=None):
         variables = {"FAIRTAIL_HOME": str(home)}
         runner = CliRunner(env=variables)
-        return runner.invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+        return runner.invoke(app, list(map(str, arguments)), input, catch_exceptions=False).stdout
 
     return run
 
@@ -54,9 +56,32 @@ def test_a_dry_run_shows_rows_and_does_not_even_make_a_home(kind, fairtail, save
     assert not home.exists()
 
 
-def test_sync_does_not_withdraw_an_item_for_a_bad_cell(fairtail, saved):
+def test_an_import_says_how_each_type_is_read(fairtail, saved):
+    events = saved("user,item,type\na,x,Order Refunded\na,y,view\nb,y,view\nc,y,\n")
+    for flags in [], ["--dry-run"]:
+        said = " ".join(fairtail("import", "events", events, *flags).split())
+        assert "view 2 a view" in said
+        assert "order refunded 1 a refund" in said
+        assert "(none) 1 a plain like" in said
+
+
+def test_standard_input(fairtail):
+    said = fairtail("import", "events", "-", input=gzip.compress(ORDERS.encode()))
+    assert "Added 2 events" in said
+    assert "standard input" in fairtail("import", "list")
+
+
+def test_attributes_by_flag_are_exported(fairtail, saved, tmp_path):
+    path = saved("sku,Vendor,Size,Colour\na,Acme,L,Red\n")
+    fairtail("import", "items", path, "--attribute", "size", "--attribute", "colour")
+    fairtail("export", "items", tmp_path / "out.csv")
+    expected = {"colour": "Red", "size": "L", "vendor": "Acme"}
+    assert read_catalogue(tmp_path / "out.csv")["a"].attributes == expected
+
+
+def test_sync_does_not_withdraw_the_item_of_a_broken_row(fairtail, saved):
     with pytest.raises(BadInput, match="without --sync"):
-        fairtail("import", "items", saved("item,price\na,1\nb,2\nc,ask\n"), "--sync")
+        fairtail("import", "items", saved("item,price\na,1\nb,2\nc,3,4\n"), "--sync")
 
 
 def test_a_bad_file_gets_one_message_and_exit_code_2(saved, home):

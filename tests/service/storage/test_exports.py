@@ -20,9 +20,10 @@ def test_an_export_imported_into_an_empty_home_is_the_same_data(extension, store
         {"item_id": "1.0", "title": '=A1&"x"', "categories": ("a|b", "c"), "value": 1.234},
         {"item_id": "'=a", "title": "'Til", "categories": ("-a", "b"), "available": True},
         {"item_id": "z", "title": "2.0", "categories": ("[1]",), "available": False},
+        {"item_id": "NULL", "categories": ("a > b", "c, d"), "attributes": {"size": '=4"'}},
     )
     events, items = tmp_path / f"events.{extension}", tmp_path / f"items.{extension}"
-    assert (store.read(export_events, events), store.read(export_items, items)) == (4, 4)
+    assert (store.read(export_events, events), store.read(export_items, items)) == (4, 5)
 
     with closing(Database(f"sqlite:///{tmp_path / 'copy.db'}")) as database:
         database.migrate()
@@ -35,4 +36,6 @@ def test_an_export_imported_into_an_empty_home_is_the_same_data(extension, store
 
 def test_an_empty_home_exports_a_header(store, tmp_path):
     assert store.read(export_items, tmp_path / "items.csv") == 0
-    assert (tmp_path / "items.csv").read_text() == "item_id,title,categories,value,available\n"
+    assert (
+        tmp_path / "items.csv"
+    ).read_text() == "item_id,title,categories,value,available,attributes\n"

@@ -1,5 +1,6 @@
 from fairtail.data.catalogue import Item
 from fairtail_service.storage import changes
+from fairtail_service.storage.item_import import UNDOABLE
 from fairtail_service.storage.items import item_keys, items_of_change
 
 
@@ -37,3 +38,20 @@ def test_sync_withdraws_absent_items_until_they_return(store):
     assert unavailable() == {"mug", "postage"}
     store.put({"item_id": "mug", "available": True})
     assert unavailable() == {"postage"}
+
+
+def test_each_attribute_lies_over_earlier_imports_on_its_own(store):
+    def attributes():
+        return store.catalogue()["a"].attributes
+
+    store.put({"item_id": "a", "attributes": {"size": "L", "brand": "Old"}})
+    branded = store.import_items("sku,brand\na,Acme\n")
+    store.import_items("sku,brand,vendor\na,,Shop\n")
+    assert attributes() == {"size": "L", "brand": "Acme", "vendor": "Shop"}
+    store.undo(branded)
+    assert attributes() == {"size": "L", "brand": "Old", "vendor": "Shop"}
+    for _ in range(UNDOABLE):  # Until the earlier ones are merged into the base layer.
+        store.import_items("sku,seller\na,Ann\n")
+    assert attributes() == {"size": "L", "brand": "Old", "vendor": "Shop", "seller": "Ann"}
+    store.put({"item_id": "a", "attributes": {"size": "S"}})
+    assert attributes() == {"size": "S"}

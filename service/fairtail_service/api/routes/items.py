@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, BeforeValidator, FailFast, Field, PlainValidator
 
-from fairtail.data.fields import clean_categories, clean_title
+from fairtail.data.fields import clean_attributes, clean_categories, clean_title
 from fairtail_service.api import limits
 from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
@@ -26,6 +26,9 @@ Categories = Annotated[
         lambda names: clean_categories(as_list(names)), json_schema_input_type=list[str]
     ),
 ]
+Attributes = Annotated[
+    dict[str, str], PlainValidator(clean_attributes, json_schema_input_type=dict[str, str])
+]
 
 
 class ItemEdit(Closed):
@@ -36,6 +39,11 @@ class ItemEdit(Closed):
     categories: Categories | None = None
     value: Number | None = Field(None, description="A price or a margin, for `weights=value`.")
     available: bool | None = None
+    attributes: Attributes | None = Field(
+        None,
+        description="All of the item's, with names in lower case.",
+        examples=[{"brand": "Acme"}],
+    )
 
 
 ItemEdits = Annotated[
@@ -56,6 +64,7 @@ class ItemReport(ItemDiagnostics):
     categories: list[str]
     value: float | None
     available: bool
+    attributes: dict[str, str]
 
 
 @router.put("/items")
