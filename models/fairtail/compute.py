@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
@@ -11,10 +12,13 @@ from typing import ParamSpec, TypeVar, cast
 import numba
 from threadpoolctl import ThreadpoolController
 
+from fairtail.kernel_cache import KernelCache
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _CGROUP = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 # Reordering sums is what lets loops use SIMD. NaN and infinity must keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _spared = 0
@@ -22,21 +26,36 @@ _spared = 0
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a serial loop that releases the GIL."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No folder is writable, as in a read-only container.
-        compiled = numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder is writable, as in a read-only container.
+        compiled._cache = KernelCache(function)
     return cast(Callable[P, R], compiled)
 
 
-def cpu_quota(cgroup: Path) -> int | None:
-    """The CPUs that a container may use, which can be far fewer than the host shows it."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if all((cgroup / name).exists() for name in names):
-            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-            return None if quota in ("max", "-1") else math.ceil(int(quota) / int(period))
-    return None
+def cgroup_limits(controller: str, *names: str) -> Iterator[list[int]]:
+    """The numbers in these files, for this process's control group and each one above it.
+
+    `controller` is "" for version 2. A group with no limit, "max" or -1, is left out.
+    """
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents):
+                with suppress(OSError):
+                    files = [_CGROUP / controller / group / name for name in names]
+                    words = " ".join(file.read_text() for file in files).split()
+                    if words[0].isdigit():
+                        yield list(map(int, words))
+
+
+def cpu_quota() -> int | None:
+    """The CPUs that a container or a service may use, which can be far fewer than it sees."""
+    limits = [
+        *cgroup_limits("", "cpu.max"),
+        *cgroup_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
+    ]
+    return min((math.ceil(quota / period) for quota, period in limits), default=None)
 
 
 def cpu_count() -> int:
@@ -53,7 +72,7 @@ def spare_cpus(count: int) -> None:
 @cache
 def _usable_cpus() -> int:
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(visible or 1, cpu_quota(_CGROUP) or 1 << 16)
+    return min(visible or 1, cpu_quota() or 1 << 16)
 
 
 @cache

@@ -1,16 +1,14 @@
 """Keeps a run within the memory and the CPUs that its machine or container has."""
 
 import os
-from pathlib import Path
 
 import scipy.linalg  # noqa: F401  It loads a BLAS of its own, which is to be limited too.
 from threadpoolctl import ThreadpoolController
 
-from fairtail.compute import cpu_count
+from fairtail.compute import cgroup_limits, cpu_count
 from fairtail.errors import BadInput
 from fairtail.settings import TrainSettings
 
-_CGROUP_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 _VECTOR_COPIES = 10  # The vectors, their gradients, Adam's two moments, the best so far, the file.
 _BYTES_PER_NEIGHBOUR = 24
 _USABLE_SHARE = 0.8
@@ -36,7 +34,7 @@ def require_room(users: int, items: int, settings: TrainSettings) -> None:
 
 
 def memory_limit() -> int:
-    """In bytes: the container's limit, if it is below the host's."""
-    limits = [Path(path).read_text().strip() for path in _CGROUP_LIMITS if Path(path).exists()]
+    """In bytes: the limit of the container or service, if it is below the host's."""
+    limits = [*cgroup_limits("", "memory.max"), *cgroup_limits("memory", "memory.limit_in_bytes")]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+    return min([physical, *(limit for [limit] in limits)])
