@@ -1,7 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 
 .PHONY: run test lint bench
 
@@ -9,7 +10,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 run: .venv/installed
 ifdef DATA
 	@set -e; \
-	path=$$($(BIN)/python -c 'import os; print(os.path.abspath(os.environ["DATA"]))'); \
+	path=$$($(BIN)/python -c 'import os; print(os.path.abspath(os.path.expanduser(os.environ["DATA"])))'); \
 	name=$$(basename "$$path")-$$(printf %s "$$path" | cksum | cut -d ' ' -f 1); \
 	export FAIRTAIL_HOME="$${FAIRTAIL_HOME:-fairtail-data/$$name}"; \
 	echo "FAIRTAIL_HOME=$$FAIRTAIL_HOME"; \
@@ -32,14 +33,22 @@ lint: .venv/installed-test .venv/installed-lint
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
-
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+# A .venv that an old Python left, or one with no pip, is made again.
+.venv/installed: pyproject.toml constraints.txt
+	@if ! { $(BIN)/python $(NEW_ENOUGH) && $(BIN)/python -m pip --version; } >/dev/null 2>&1; then \
+		$(PYTHON) $(NEW_ENOUGH) || { \
+			echo "fairtail needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }; \
+		$(PYTHON) -m venv --clear .venv; \
+	fi
 	@echo "Installing into .venv. The first time takes a few minutes."
-	$(INSTALL) .
+ifdef CPU
+	$(INSTALL) --no-deps --index-url https://download.pytorch.org/whl/cpu torch
+else ifeq ($(shell uname),Linux)
+	@echo "PyPI's torch brings about 3 GB of CUDA. With no GPU, press Ctrl-C and add CPU=1."
+endif
+	$(INSTALL) --editable .
 	@touch $@
 
 .venv/installed-%: .venv/installed
-	$(INSTALL) '.[$*]'
+	$(INSTALL) --editable '.[$*]'
 	@touch $@

@@ -2,6 +2,13 @@
 groups:
   - name: fairtail
     rules:
+      # The other rules need a server that answers. This one assumes "fairtail" in the job's name.
+      - alert: FairtailServerDown
+        expr: up{job=~".*fairtail.*"} == 0 or absent(fairtail_database_up)
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "A server does not answer, or none is being scraped."}
+
       - alert: FairtailErrors
         expr: |
           sum by (job) (rate(fairtail_request_duration_seconds_count{status=~"5.."}[5m]))
@@ -22,7 +29,7 @@ groups:
         expr: fairtail_database_up == 0
         for: 2m
         labels: {severity: page}
-        annotations: {summary: "Lists come from memory, and events are being refused."}
+        annotations: {summary: "The database is down or read-only, so events are being refused."}
 
       - alert: FairtailWrongModel
         expr: fairtail_model_version unless fairtail_model_version == fairtail_serving_version

@@ -14,7 +14,7 @@ import yaml
 
 from tests.support.planted import taste_groups
 from tests.support.servers import new_database, program
-from tests.support.service import eventually, run_cli
+from tests.support.service import TRAINING_SECONDS, eventually, run_cli
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {
@@ -84,7 +84,7 @@ def test_the_composed_services_import_train_and_serve(
     worker = start_command(*command, home=tmp_path / "worker", **variables)
 
     # The schedule finds new data, so nobody has to ask for the first model.
-    eventually(lambda: api.http.get("/readyz").is_success, 90)
+    eventually(lambda: api.http.get("/readyz").is_success, TRAINING_SECONDS)
     assert api.http.get("/recommend/u0-0").status_code == 401
     key = {"Authorization": "Bearer api-secret"}
     eventually(

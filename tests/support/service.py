@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 
 FAIRTAIL = [sys.executable, "-m", "fairtail_service"]
+# A worker trains at low priority, so on a busy machine its trainer gets a tenth of a CPU or less.
+TRAINING_SECONDS = 600
 STOCKED_AT = 1_700_000_000_000
 
 

@@ -5,6 +5,7 @@ which the system releases at its death, so on its own host nobody has to wait fo
 """
 
 import logging
+import os
 import threading
 import uuid
 from contextlib import suppress
@@ -35,6 +36,8 @@ class Lease:
     job: Job
 
     def __init__(self, database: Database, home: Path) -> None:
+        if os.name != "posix":  # A job relies on process groups, niceness and `sysconf`.
+            raise Unavailable("Training runs on Linux and macOS. On Windows, use WSL 2.")
         self.token = uuid.uuid4().hex
         self.lost = False
         self._database = database

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.service import eventually
+from tests.support.service import TRAINING_SECONDS, eventually
 from tests.support.traffic import Traffic
 
 
@@ -55,7 +55,7 @@ def test_retrains_asked_of_two_replicas_at_once_make_one_job_and_fail_no_request
         answers = list(pool.map(lambda server: server.http.post("/retrain"), replicas * 3))
         assert {(answer.status_code, answer.json()["job_id"]) for answer in answers} == {(202, 2)}
         for server in replicas:
-            eventually(lambda: server.http.get("/jobs/2").json()["promoted"], 90)
+            eventually(lambda: server.http.get("/jobs/2").json()["promoted"], TRAINING_SECONDS)
             assert server.http.get("/recommend/u0-0").json()["model_version"] == 2
 
     assert not traffic.failures()

@@ -1,10 +1,13 @@
 import re
+import subprocess
 from pathlib import Path
 
 import sqlalchemy as sa
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.calls import list_for
+from tests.support.servers import program
 from tests.support.shoppers import bias_after, like, post
 
 ALERTS = Path(__file__).parents[3] / "docs" / "alerts.yml"
@@ -27,6 +30,26 @@ def test_gauges_repeat_the_bias_answer_and_every_alert_names_a_real_metric(clien
     assert samples["fairtail_jobs", "succeeded"] == 1
     assert samples["fairtail_last_job_unpromoted",] == 0
     assert set(re.findall(r"fairtail_\w+", ALERTS.read_text())) <= {name for name, *_ in samples}
+
+
+def test_prometheus_accepts_the_rules_and_pages_for_a_dead_server(tmp_path):
+    def alerting(minutes, *labels):
+        query = 'count by (instance) (ALERTS{alertname="FairtailServerDown", alertstate="firing"})'
+        samples = [{"labels": each, "value": 1} for each in labels]
+        return {"expr": query, "eval_time": f"{minutes}m", "exp_samples": samples}
+
+    series = {
+        'up{job="fairtail", instance="a"}': "1x20",
+        'up{job="fairtail", instance="b"}': "1x5 0x14",
+        'fairtail_database_up{job="fairtail", instance="a"}': "1x20",
+    }
+    case = {
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [alerting(5), alerting(10, '{instance="b"}')],
+    }
+    tests = {"rule_files": [str(ALERTS)], "tests": [{"interval": "1m"} | case]}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump(tests))
+    subprocess.run([program("promtool"), "test", "rules", tmp_path / "test.yml"], check=True)
 
 
 def test_callers_cannot_multiply_the_labels(empty_client):

@@ -12,7 +12,7 @@ from fairtail_service.storage.event_scan import load_events
 from tests.support.planted import taste_groups
 from tests.support.registry import FAST
 from tests.support.servers import filled
-from tests.support.service import eventually, run_cli
+from tests.support.service import TRAINING_SECONDS, eventually, run_cli
 from tests.support.traffic import Traffic
 
 WIDE = FAST | {"dimensions": 128, "epochs": 1}
@@ -63,7 +63,7 @@ def test_a_full_disk_gives_clear_errors_and_leaves_nothing(
     with Traffic(server, pause=0.3) as traffic:
         with filled(small_disk, leaving=site.versions()[1].size_bytes * 3 // 4):
             job_id = server.http.post("/retrain").json()["job_id"]
-            eventually(lambda: site.job(job_id).finished_at, 90)
+            eventually(lambda: site.job(job_id).finished_at, TRAINING_SECONDS)
             imported = run_cli("import", "events", export, home=site.home)
         assert site.job(job_id).status == "failed"
         assert "disk is full" in site.job(job_id).reason

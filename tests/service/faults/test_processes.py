@@ -17,7 +17,7 @@ from fairtail_service.jobs import queue
 from fairtail_service.server.processes import serve
 from tests.support.registry import FAST
 from tests.support.servers import spare_port
-from tests.support.service import eventually
+from tests.support.service import TRAINING_SECONDS, eventually
 from tests.support.traffic import (
     ENDLESS,
     TRAIN_ENDLESSLY,
@@ -107,14 +107,14 @@ def test_a_kill_while_publishing_leaves_one_version_and_no_orphan(
             blocker.execute("LOCK TABLE versions IN SHARE MODE")
             job_id = server.http.post("/retrain").json()["job_id"]
             trainer = trainer_of(worker)
-            eventually(lambda: is_waiting_for_a_lock(site), 90)
+            eventually(lambda: is_waiting_for_a_lock(site), TRAINING_SECONDS)
             assert len(site.stray_files()) == 1
             (trainer if victim == "trainer" else worker).kill()
             eventually(lambda: has_exited(trainer))
             assert list(site.versions()) == [1]
         if victim == "worker":
             start_command("worker", home=site.home, **site.variables)
-        eventually(lambda: site.job(job_id).status == "succeeded", 90)
+        eventually(lambda: site.job(job_id).status == "succeeded", TRAINING_SECONDS)
         eventually(lambda: traffic.lists[-1].body["model_version"] == 2)
 
     assert not traffic.failures()

@@ -9,7 +9,7 @@ import pytest
 import redis
 
 from tests.support.servers import new_database
-from tests.support.service import eventually
+from tests.support.service import TRAINING_SECONDS, eventually
 from tests.support.traffic import Traffic, stored_visits, users_of
 
 # Far above a list's usual time on a busy machine, and below every timeout that could delay one.
@@ -88,7 +88,7 @@ def test_lists_keep_coming_while_postgresql_is_stopped_or_frozen(site, replicas,
                 eventually(lambda: server.http.post("/events", json=event).is_success, 20)
         job_id = replicas[0].http.post("/retrain").json()["job_id"]
 
-    eventually(lambda: site.job(job_id).promoted, 90)
+    eventually(lambda: site.job(job_id).promoted, TRAINING_SECONDS)
     assert {answer.status for answer in traffic.lists} == {200}
     assert {answer.status for answer in traffic.failures()} == {503}
     assert max(answer.seconds for answer in traffic.writes) < 10

@@ -6,7 +6,7 @@ import psutil
 from fairtail_service.jobs import queue
 from fairtail_service.jobs.worker import working
 from tests.support.registry import FAST
-from tests.support.service import eventually
+from tests.support.service import TRAINING_SECONDS, eventually
 from tests.support.traffic import ENDLESS, has_exited, trainer_of
 
 
@@ -32,7 +32,7 @@ def test_the_worker_retrains_on_schedule_with_the_live_settings(open_site):
     site.train(FAST | {"min_likes": 9})
     site.like([("newcomer", "i0-0")])
     with working(site.settings):
-        eventually(lambda: site.live() == 2, 60)
+        eventually(lambda: site.live() == 2, TRAINING_SECONDS)
     assert site.job(2).origin == "schedule"
     report = site.versions()[2].report
     assert (report.data.users, report.settings.min_likes) == (161, 9)
@@ -42,7 +42,7 @@ def test_a_failure_reaches_the_job_in_words(open_site):
     site = open_site(likes=[])
     job_id = site.queue()
     with working(site.settings):
-        eventually(lambda: site.job(job_id).status == "failed", 60)
+        eventually(lambda: site.job(job_id).status == "failed", TRAINING_SECONDS)
     assert "Too little data" in site.job(job_id).reason
 
 
