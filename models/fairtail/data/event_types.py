@@ -36,7 +36,7 @@ _PHRASES: list[tuple[Meaning, str]] = [
     ("neutral", "fail|failure|error|decline|deny|expire|unpaid|incomplete|skip|coupon, not|no"),
     ("neutral", f"{_UNDO}|reject {_REFUND}|dislike|hide|block, undislike|unhide|unblock"),
     ("neutral", f"cancel {_CART}, reject payment|order, update|edit order, search|filter clear"),
-    ("view", f"return {_LOOK}|visitor|user|customer, {_LOOK} order|refund"),
+    ("view", f"return {_LOOK}|visitor|user|customer, {_LOOK} order|refund|sale"),
     ("purchase", f"partial|partially|partly {_REFUND}"),
     ("refund", f"{_REFUND}|cancellation|void|reversal|rma, charge back"),
     ("dislike", f"{_UNDO} {_LIKE}, thumb|vote down, swipe left, negative"),
@@ -57,13 +57,13 @@ _PHRASES: list[tuple[Meaning, str]] = [
     ("intent", "thumb|vote up, swipe right, check out"),
     ("view", "click|select|tap"),
     ("impression", "view list|promotion|promo|result|collection|category|banner|recommendation"),
-    ("impression", "show|display|serve, filter list"),
     ("view", f"{_LOOK}|pv|detail|browse|read|play|watch|listen|stream|download|rate|review"),
+    ("impression", "show|display|serve, filter list"),
     ("neutral", "search|scroll|login|logout|signup|pause, session start"),
 ]
 """In order. Commas part the phrases, spaces the words of one, and bars the choices for a word."""
 
-_FILLERS = """a after an app article band book by content enter event feedback for from id in item
+_FILLERS = """after an app article band book by content enter event feedback for from id in item
 later listing movie my now object of off on page place playlist post product screen song the to
 track video was"""
 """Words that decide nothing, but are needed to cut up a name such as `addtocart`."""
@@ -96,7 +96,7 @@ _STEMS = {
     for word in _WORDS
     for root in (word.removesuffix("e"), word + word[-1])
     for form in (word + "s", root + "ed", root + "ing")
-    if len(word) > 2
+    if len(word) > 2 and word != "not"
 }
 _STEMS |= {word: word for word in _WORDS} | _IRREGULAR
 _LONG_WORDS = re.compile("|".join(sorted((w for w in _STEMS if len(w) > 5), key=len, reverse=True)))
@@ -114,7 +114,7 @@ def meaning_of(type_name: str) -> Meaning:
     >>> [meaning_of(name) for name in ("thumbs-down", "payment_failed", "sampled", "")]
     ['dislike', 'neutral', 'other', 'other']
     """
-    runs = re.findall("[a-z]+", re.sub("['’]", "", type_name.lower()))
+    runs = re.findall(r"[^\W\d_]+", re.sub("['’]", "", type_name.lower()))
     words = {word for run in runs for word in _words_in(run)}
     fitting = (meaning for meaning, phrase in _RULES if all(words & one for one in phrase))
     return next(fitting, "other")

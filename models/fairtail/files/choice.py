@@ -22,6 +22,7 @@ _HALF = 0.5
 
 _GUEST_IDS = "'0', '-1', '0.0', 'guest', 'anonymous'"
 _EMAILS_OF_A_GUEST = 4  # Under any other id. A customer may well have had two or three.
+_MOST_TIMES = 10  # Columns to load on the chance that one is the time.
 _OTHER_DATE = re.compile(
     "birth|dob|born|releas|publish|signup|regist|join|since|first|expir|ship|deliver|due|cancel"
     "|refund|return|version"
@@ -113,7 +114,7 @@ def time_columns(table: Table, candidates: Candidates) -> tuple[list[int], list[
             clocks.append(column)
         elif not (_OTHER_DATE.search(key) or (_CODE.search(key) and cells[0].isdigit())):
             times += [column] * nearly_all(is_time, cells)
-    return times, clocks
+    return times[:_MOST_TIMES], clocks[:_MOST_TIMES]
 
 
 def choose_event_sources(
@@ -145,7 +146,7 @@ def choose_event_sources(
         sources["rating"] = Source(text, values)
     told = chooser.is_asked("type") or flags.get("as_type")
     if not (typed.columns or told or sources["rating"].columns) and candidates["order"]:
-        in_order = _filled(_either(candidates["order"]).text)
+        in_order = " OR ".join(f"{text} <> ''" for text in _texts(candidates["order"]))
         sources["type"] = Source(f"if({in_order}, 'purchase', '')", ())
         reading.summary.notes.append(
             f"Rows are purchases, since there is {reading.table.label(candidates['order'][0])}. "
@@ -208,7 +209,7 @@ def _time(chooser: _Chooser) -> Source:
         return _either(candidates["time"])
     times, clocks = candidates["any_time"], candidates["clock"]
     named = [column for column in candidates["time"] if column not in clocks]
-    if times and not any(map(chooser.count, named)):
+    if times and not any(table.first_cells(column) or chooser.count(column) for column in named):
         # Of dates under unknown names, the event's own varies more than a user's or an item's.
         named = [max(times, key=lambda column: chooser.count(column, distinct=True))]
     columns = chooser.best(named or candidates["time"], _FULL_ENOUGH)

@@ -6,18 +6,16 @@ import re
 import shutil
 import sys
 import zipfile
-import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import IO, cast
 
-import duckdb
 import pyarrow as pa
 
 from fairtail.errors import BadInput
-from fairtail.files.scratch import Scratch
+from fairtail.files.scratch import Scratch, reading_file
 from fairtail.files.summary import Summary
 from fairtail.files.table import (
     SAMPLE_ROWS,
@@ -48,7 +46,7 @@ def open_table(
     """`-` is standard input."""
     name, path = _saved(file, scratch)
     try:
-        with ExitStack() as stack:
+        with reading_file(name), ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(path.open("rb"))
             if _start(stream).startswith(_ZIP) and not _is_workbook(stream):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
@@ -67,14 +65,6 @@ def open_table(
             f"The text of {name} is damaged, or in an unexpected encoding. "
             "Save it as UTF-8, or name its encoding with --encoding."
         ) from None
-    except (
-        EOFError,
-        gzip.BadGzipFile,
-        zipfile.BadZipFile,
-        zlib.error,
-        duckdb.InvalidInputException,
-    ):
-        raise BadInput(f"{name} is cut short or damaged. Copy it again.") from None
 
 
 def _saved(file: FileName, scratch: Scratch) -> tuple[str, Path]:

@@ -14,7 +14,7 @@ from fairtail.arrays import Counts, Flags
 from fairtail.data.fields import MAX_ID_LENGTH, clean_id
 from fairtail.errors import BadInput
 from fairtail.files.cells import PLACEHOLDERS, TOTAL, Ambiguous, read_id, read_text
-from fairtail.files.scratch import Scratch, literal
+from fairtail.files.scratch import Scratch, literal, reading_file
 from fairtail.files.summary import EXAMPLES, Summary
 from fairtail.files.table import Table, is_numeric
 
@@ -49,7 +49,8 @@ class Reading:
         self.summary = Summary(table.name, form)
         self.sources: Mapping[str, Source] = {}
         loaded = sorted({0, *columns})
-        self._lines = table.load(loaded, self.summary)
+        with reading_file(table.name):
+            self._lines = table.load(loaded, self.summary)
         if not table.typed:
             self._drop_headers_and_totals(loaded)
 
@@ -77,7 +78,7 @@ class Reading:
             self._lines.drop(self.scratch, " AND ".join(names), self.summary, REPEATED_HEADER)
         listed = ", ".join(f"c{at}" for at in loaded)
         for row, *cells in self.scratch.run(f"""
-            SELECT row, {listed} FROM cells WHERE row > (SELECT max(row) - {_BLOCK_ROWS} FROM cells)
+            SELECT row, {listed} FROM cells WHERE row > (SELECT max(row) - 10000 FROM cells)
             AND trim(concat({listed})) <> '' ORDER BY row DESC LIMIT 1"""):
             label, *sums = [cell.strip() for cell in cells if cell.strip()] or [""]
             if re.fullmatch(TOTAL, label) and all(map(is_numeric, sums)):

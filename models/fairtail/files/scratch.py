@@ -4,7 +4,10 @@ Past a fixed amount of memory it spills to disk. It reads only files in its own 
 would take a user's file name for a pattern or a URL.
 """
 
+import gzip
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -14,7 +17,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from fairtail.errors import FairtailError
+from fairtail.errors import BadInput, FairtailError
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -70,6 +73,17 @@ def open_scratch() -> Iterator[Scratch]:
                 f"There is no room to sort the rows in {tempfile.gettempdir()}. Free some space "
                 f"there, or set TMPDIR to a larger disk. ({str(error).splitlines()[0]})"
             ) from error
+
+
+@contextmanager
+def reading_file(name: str) -> Iterator[None]:
+    """One message for a damaged file, whoever finds it. Lack of room is left to `open_scratch`."""
+    try:
+        yield
+    except (duckdb.Error, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+        if isinstance(error, duckdb.OutOfMemoryException) or "No space" in str(error):
+            raise
+        raise BadInput(f"{name} is cut short or damaged. Copy it again.") from error
 
 
 def literal(text: object) -> str:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO
 
@@ -42,10 +42,11 @@ _SEPARATORS = {
 
 _SAMPLE = 2**16
 _LONGEST_LINE = 2**21
+_MOST_FAULTS = 500_000
 _OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{4}")  # Western words have no such run of accents.
 _XML = re.compile(r"\s*<([?!]|[\w:.-]+(\s[^<>]*)?>\s*<)")
 # Either may stand below a comment.
-_JSON_DOCUMENT = re.compile(r'((?:[^{\[\n]*\n){0,2})(?=\[\s*\{\s*"|\{\s*\n\s*")')
+_JSON_DOCUMENT = re.compile(r'((?:[^{\[\n]*\n){0,2})(?=\[\s*(\{\s*"|\]\s*$)|\{\s*\n\s*")')
 _JSON_LINES = re.compile(r'(.*\n){0,2}\s*\{\s*"')
 _SPACE_BY_A_QUOTE = re.compile(r'"(?:\s|(?<=\s"))')
 
@@ -190,25 +191,59 @@ class _CsvCopy:
         self._name, self._scratch, self._separator = name, scratch, separator
         self._width, self._first = width, first
         self._path = scratch.folder / "rows.csv"
-        self._line_count = 0
+        self._line_count = self._faults = 0
+        self._quoted_cell = re.compile(rf'("(?<![^{separator}\r\n ]")(?:[^"]+|"")*+")')
+        self._has_quoted_cells = False
         self.quoted: set[str] = set()
 
     def write(self, pieces: Iterable[str], *, windows: bool) -> None:
-        """DuckDB takes one kind of line end, and does not say which cells were in quotes."""
-        in_quotes = re.compile(rf'("(?<![^{self._separator}\r\n ]")(?:[^"]+|"")*+")')
         with self._path.open("w", encoding="utf-8", newline="") as copy:
             for piece in filter(None, pieces):
-                if not windows and "\r" in piece:  # One in quotes may be part of an exported id.
-                    parts = in_quotes.split(piece)
-                    parts[::2] = map(_with_line_feeds, parts[::2])
-                    piece = "".join(parts)
-                elif windows:
-                    piece = _with_line_feeds(piece)
-                if '"' in piece and _SPACE_BY_A_QUOTE.search(piece):
-                    cells = (cell[1:-1].replace('""', '"') for cell in {*in_quotes.findall(piece)})
-                    self.quoted |= {c for c in cells if c != c.strip() and len(c) <= MAX_ID_LENGTH}
+                piece = self._tidy(_with_line_feeds(piece) if windows else piece)
+                if '"' in piece:
+                    self._note_quotes(piece)
                 self._line_count += piece.count("\n") + (not piece.endswith("\n"))
+                self._count_faults(piece)
                 copy.write(piece)
+
+    def _tidy(self, piece: str) -> str:
+        """DuckDB takes one kind of line end, and at most one space before a quote or as a
+        separator. What is in quotes stays as it is, since it may be an exported id.
+        """
+        spaced = self._separator == " "
+        if not (spaced or "\r" in piece or '  "' in piece):
+            return piece
+        parts = self._quoted_cell.split(piece.lstrip(" "))
+        padding = re.compile(r"(?<=[ \n]) +" if spaced else r"(?<! ) {2,}+\Z")
+        parts[::2] = (padding.sub("", _with_line_feeds(part)) for part in parts[::2])
+        return "".join(parts)
+
+    def _note_quotes(self, piece: str) -> None:
+        """DuckDB does not say which cells were in quotes."""
+        if self._separator in "\t|":  # Often written with no quoting, so that a quote is text.
+            whole = rf'(?<![^{self._separator}\n ])"(?:[^"]+|"")*+" *(?![^{self._separator}\n])'
+            self._has_quoted_cells |= bool(re.search(whole, piece))
+        else:
+            self._has_quoted_cells = self._separator != "::"
+        if _SPACE_BY_A_QUOTE.search(piece):
+            cells = (cell[1:-1].replace('""', '"') for cell in {*self._quoted_cell.findall(piece)})
+            self.quoted |= {c for c in cells if c != c.strip() and len(c) <= MAX_ID_LENGTH}
+
+    def _count_faults(self, piece: str) -> None:
+        """DuckDB holds about 1 KB for each missing cell and each row that is too long."""
+        separator, gaps = self._separator, self._width - 1
+        if self._has_quoted_cells and piece.count(separator) != gaps * piece.count("\n"):
+            piece = self._quoted_cell.sub("x", piece)
+        if piece.count(separator) == gaps * piece.count("\n"):
+            return
+        for line, times in Counter(filter(None, piece.split("\n"))).items():
+            too_long = line.rstrip(separator).count(separator) > gaps
+            self._faults += times * max(gaps - line.count(separator), too_long)
+        if self._faults > _MOST_FAULTS:
+            raise BadInput(
+                f"Too many rows of {self._name} do not have {self._width} cells, as its first rows "
+                "do. If it holds several tables, save each as a file of its own."
+            )
 
     def load(self, columns: Sequence[int], summary: Summary) -> Lines:
         texts = ((column, f"c{column}") for column in columns)
@@ -216,22 +251,23 @@ class _CsvCopy:
             self._scratch.run(cells_query(self._reader(), texts))
         except duckdb.InvalidInputException:
             raise BadInput(f"{self._name} has quotes that do not pair up. Mend them.") from None
-        if self._scratch.one("SELECT count(*) FROM cells") == self._line_count:
+        if (rows := self._scratch.one("SELECT count(*) FROM cells")) == self._line_count:
             return Lines(self._first)
-        return Lines(self._first, self._starts(summary))
+        return Lines(self._first, self._starts(rows, summary))
 
     def _reader(self) -> str:
         columns = ", ".join(f"c{column}: 'TEXT'" for column in range(self._width))
-        quote = literal("" if self._separator == "::" else '"')
+        quote = literal('"' if self._has_quoted_cells else "")
         return f"""read_csv({literal(self._path)}, auto_detect = false, columns = {{{columns}}},
             delim = {literal(self._separator)}, quote = {quote}, escape = {quote},
-            new_line = '\\n', max_line_size = {2 * _LONGEST_LINE}, store_rejects = true)"""
+            new_line = '\\n', max_line_size = {2 * _LONGEST_LINE}, store_rejects = true,
+            rejects_line_size_limit = {2 * _LONGEST_LINE})"""
 
-    def _starts(self, summary: Summary) -> Iterator[int]:
+    def _starts(self, rows: int, summary: Summary) -> Iterator[int]:
         """The line of each row taken. DuckDB counts records, in which a cell may hold lines."""
-        breaks = self._scratch.rows(f"""
-            SELECT length(text) - length(replace(text, chr(10), ''))
-            FROM (SELECT concat(*COLUMNS(*)) AS text FROM {self._reader()})""")
+        query = f"""SELECT length(text) - length(replace(text, chr(10), ''))
+            FROM (SELECT concat(*COLUMNS(*)) AS text FROM {self._reader()})"""
+        breaks = self._scratch.rows(query) if self._has_quoted_cells else repeat((0,), rows)
         self._scratch.run("""
             CREATE TABLE rejects AS
             SELECT line, bool_and(error_type::TEXT LIKE '%COLUMNS'), trim(min(csv_line), chr(10))

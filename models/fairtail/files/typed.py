@@ -38,7 +38,9 @@ def parquet_table(name: str, path: Path, scratch: Scratch) -> Table:
 def frame_table(frame: Any, scratch: Scratch) -> Table:
     """A pandas or polars frame, or anything else that Arrow makes a table of."""
     try:
-        scratch.view("frame", pa.table(frame))
+        table = pa.table(frame)
+        wider = (f.with_type(pa.float32()) if f.type == pa.float16() else f for f in table.schema)
+        scratch.view("frame", table.cast(pa.schema(wider)))  # DuckDB has no 16-bit floats.
         return _typed_table("the frame", "frame", "frame", scratch)
     except (pa.ArrowException, duckdb.Error, TypeError, ValueError) as error:
         raise BadInput(
@@ -70,7 +72,7 @@ def _text_of(column: str, kind: str) -> str:
         return f"to_json({column})::TEXT"
     if kind.startswith("DECIMAL"):
         return rf"regexp_replace({column}::TEXT, '\.0*$', '')"
-    return f"decode({column})" if kind == "BLOB" else f"{column}::TEXT"
+    return f"try(decode({column}))" if kind == "BLOB" else f"{column}::TEXT"
 
 
 def _sample(source: str, texts: Sequence[str], scratch: Scratch) -> Sequence[Sequence[str]]:
@@ -84,7 +86,10 @@ def json_table(name: str, form: str, reader: str, lines: Lines, scratch: Scratch
     A nested key is a column with a dotted name. Each entry of a list of products is a row.
     """
     shape = scratch.one(f"SELECT json_group_structure(json) FROM {reader} WHERE json ^@ '{{'")
-    leaves = dict(_leaves(orjson.loads(shape or "{}"), ()))
+    try:
+        leaves = dict(_leaves(orjson.loads(shape or "{}"), ()))
+    except (orjson.JSONDecodeError, RecursionError):
+        raise BadInput(f"{name} is nested hundreds of levels deep: it is no table.") from None
     if not any(leaves):
         raise BadInput(f"{name} holds no JSON objects. Put one on each line, or all in a list.")
     paths, entries = list(leaves)[:_MOST_KEYS], "[NULL::JSON]"

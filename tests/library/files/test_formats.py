@@ -71,6 +71,7 @@ SAVINGS = {
     "bars": CSV.replace(",", "|"),
     "padded": CSV.replace(",", " , "),
     "quoted after spaces": CSV.replace(",Amélie", ', "Amélie"'),
+    "quoted after many spaces": CSV.replace(",Amélie", ',   "Amélie"'),
     "title rows": "Sales for March\nExported,2024-04-01\n\n" + CSV,
     "padded title rows": "Sales;;;;;\n;;;;;\n" + EUROPEAN,
     "blank rows": CSV.replace("\n12", "\n\n  \n,,,,,\n12") + ",,,,,\n\n",
@@ -159,13 +160,34 @@ def test_parquet(tmp_path):
         assert read(tmp_path / "a[1].bin")[0] == EXPECTED
 
 
+def test_parquet_that_is_damaged_in_the_middle(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"user": range(50_000), "item": range(50_000)}), path, 10_000)
+    sound = path.read_bytes()
+    path.write_bytes(sound[:200_000] + b"\xff" * 100_000 + sound[300_000:])
+    with pytest.raises(BadInput, match="damaged"):
+        read_events(path)
+
+
+def test_columns_lined_up_with_spaces(saved):
+    assert [row[:2] for row in read(saved(" 1   20\n10    2\n"))[0]] == [("1", "20"), ("10", "2")]
+
+
+def test_a_quote_is_text_in_a_file_of_tabs_that_quotes_no_cell(saved):
+    assert read_events(saved('user\titem\na\t"Big" mug\nb\t"pot\n')).item_ids == [
+        '"Big" mug',
+        '"pot',
+    ]
+    assert read_events(saved('user\titem\na\t"mug"\n')).item_ids == ["mug"]
+
+
 def test_frames():
     import pandas as pd
     import polars as pl
 
     for frame in (
         pa.table(TYPED),
-        pd.DataFrame(TYPED).astype({"type": "category"}),
+        pd.DataFrame(TYPED).astype({"type": "category", "rating": "float16"}).assign(x=b"\xff"),
         pl.DataFrame(TYPED, strict=False).cast({"type": pl.Categorical}),
     ):
         assert event_rows(events_from_frame(frame)) == EXPECTED
@@ -209,6 +231,9 @@ def test_a_name_is_not_a_pattern(saved):
         (b'[\n{"user": 1,\n"item": 2}, {"user"', "cannot be read as JSON"),
         (b'<?xml version="1.0"?>\n<rss>\n<id>7</id>\n</rss>', "is XML"),
         (b"<products>\n<product id='7'/>\n</products>", "is XML"),
+        ("user,item\n" + "a,b\n" * 300 + 'a,"b",c\n' * 600_000, "Too many rows"),
+        (b"[]", "holds no JSON objects"),
+        (b'{"user":' * 3000 + b"1" + b"}" * 3000, "nested"),
         (zipped(a=CSV, b=CSV), "--sheet which file .* 'a', 'b'"),
         (gzip.compress(b"\xe9" * 2**20), "--encoding"),
         (gzip.compress("é".encode() * 2**24), "no table"),
@@ -216,7 +241,7 @@ def test_a_name_is_not_a_pattern(saved):
         (CSV.encode("utf-16-le"), "--encoding utf-16-le"),
         (b"a" * 5_000_000, "no table"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_an_unreadable_file_gets_a_reason(content, message, saved):
     with pytest.raises(BadInput, match=message):
