@@ -30,6 +30,14 @@ _OTHER_DATE = re.compile(
 _CODE = re.compile(r"(id|no|num|number|code|key|phone|mobile|tel|sku|ean|upc|gtin|isbn)\d*$")
 _RATED = "(?i)(^|[^a-z])(rat(e|ed|ing)|review(ed)?)($|[^a-z])"
 
+_LISTING = ("published", "hidden", "state")
+_ITEM_HELPERS = {
+    "categories": ("labels",),
+    "value": ("sale",),
+    "available": ("backorders", "tracker", *_LISTING),
+}
+"""A flag for a field stands for all that bears on it."""
+
 
 def _filled(text: str) -> str:
     return f"trim({text}) NOT IN ('', {', '.join(map(literal, sorted(PLACEHOLDERS)))})"
@@ -270,15 +278,6 @@ def choose_item_sources(
         shared = sources.keys() - {"item", "value", "available"}
         chooser.inherit([column for field in shared for column in sources[field].columns])
     return {field: source for field, source in sources.items() if source.columns}
-
-
-_LISTING = ("published", "hidden", "state")
-_ITEM_HELPERS = {
-    "categories": ("labels",),
-    "value": ("sale",),
-    "available": ("backorders", "tracker", *_LISTING),
-}
-"""A flag for a field stands for all that bears on it."""
 
 
 def _categories(chooser: _Chooser) -> Source:

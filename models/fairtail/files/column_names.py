@@ -146,7 +146,7 @@ VENDORS = {
 """A name counts in any file. One written `A if B` counts only beside a column B, and then leads."""
 
 _PREFIX = re.compile(
-    r"(?i)^(g:|((properties|ecommerce|line_?items|items|products|events|data)\.)+)"
+    r"(?i)^(g:|properties_|((properties|ecommerce|line_?items|items|products|events|data)\.)+)"
 )
 _SUFFIX = re.compile(r":(token|float)(_seq)?$")
 
