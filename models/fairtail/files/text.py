@@ -65,7 +65,7 @@ def text_table(
         raise BadInput(f"{name} is XML or HTML, which is not a table. Export it as CSV or JSON.")
     if start := _JSON_DOCUMENT.match(head):
         rest = iter(partial(text.read, _LONGEST_LINE), "")
-        return _json_document(name, encoding, chain([head[start.end(1) :]], rest), scratch)
+        return _json_document(name, encoding, head[start.end(1) :], rest, scratch)
     if _JSON_LINES.match(head):
         return _json_lines(name, encoding, _pieces(name, head, text), scratch)
     return _csv_table(name, encoding, _pieces(name, head, text), is_name, scratch)
@@ -114,9 +114,13 @@ def _json_lines(name: str, encoding: str, pieces: Iterable[str], scratch: Scratc
     return json_table(name, f"{encoding} JSON Lines", reader, lines, scratch)
 
 
-def _json_document(name: str, encoding: str, pieces: Iterable[str], scratch: Scratch) -> Table:
+def _json_document(
+    name: str, encoding: str, head: str, rest: Iterable[str], scratch: Scratch
+) -> Table:
     """A list of objects, or objects that each take several lines."""
-    reader = f"read_json_objects({literal(_json_copy(pieces, scratch))}, format = 'auto')"
+    path = _json_copy(chain([head], rest), scratch)
+    layout = "array" if head.startswith("[") else "unstructured"  # "auto" reads a list whole.
+    reader = f"read_json_objects({literal(path)}, format = '{layout}')"
     form = f"{encoding} JSON, in which each record counts as a line"
     try:
         return json_table(name, form, reader, Lines(), scratch)

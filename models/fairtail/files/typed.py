@@ -85,9 +85,13 @@ def json_table(name: str, form: str, reader: str, lines: Lines, scratch: Scratch
 
     A nested key is a column with a dotted name. Each entry of a list of products is a row.
     """
-    shape = scratch.one(f"SELECT json_group_structure(json) FROM {reader} WHERE json ^@ '{{'")
+    shape = None
+    shapes = f"""SELECT json_structure(json) AS shape, row_number() OVER () AS record
+        FROM {reader} WHERE json ^@ '{{'"""
     try:
-        leaves = dict(_leaves(orjson.loads(shape or "{}"), ()))
+        for (one,) in scratch.rows(f"SELECT shape FROM ({shapes}) GROUP BY 1 ORDER BY min(record)"):
+            shape = _merged(shape, orjson.loads(one))
+        leaves = dict(_leaves(shape, ()))
     except (orjson.JSONDecodeError, RecursionError):
         raise BadInput(f"{name} is nested hundreds of levels deep: it is no table.") from None
     if not any(leaves):
@@ -126,6 +130,20 @@ def json_table(name: str, form: str, reader: str, lines: Lines, scratch: Scratch
     source, texts = select(range(len(header)))
     sample = _sample(source, [texts[column] for column in sorted(texts)], scratch)
     return Table(name, form, header, sample, load, typed=True, listed=set(listed))
+
+
+def _merged(shape: Any, other: Any) -> Any:
+    """DuckDB's own `json_group_structure` holds every record in memory. This changes `shape`.
+
+    >>> _merged({"a": ["NULL"], "b": "NULL"}, {"a": {"c": "DOUBLE"}, "b": [{"d": "VARCHAR"}]})
+    {'a': {'c': 'DOUBLE'}, 'b': [{'d': 'VARCHAR'}]}
+    """
+    if isinstance(shape, dict) and isinstance(other, dict):
+        for key in other if len(shape) < _MOST_KEYS else other.keys() & shape.keys():
+            shape[key] = _merged(shape.get(key), other[key])
+    elif isinstance(shape, list) and isinstance(other, list):
+        return [_merged(shape[0], other[0])]
+    return other if shape in (None, "NULL", ["NULL"]) else shape
 
 
 def _leaves(shape: Any, path: _Path) -> Iterator[tuple[_Path, Any]]:

@@ -143,6 +143,16 @@ def test_a_json_list_on_one_line_may_be_long(saved):
     assert len(read_events(saved(json.dumps(records)))) == 25_000
 
 
+def test_json_lines_need_not_fit_in_memory(saved):
+    line = '{"user": %d, "item": 1, "type": "view", "page": {"a": 1, "b": "x", "c": null}}\n'
+    assert len(read_events(saved("".join(line % n for n in range(400_000))))) == 400_000
+
+
+def test_an_empty_list_may_stand_for_an_empty_object(saved):
+    text = '{"user": 1, "properties": []}\n{"user": 2, "properties": {"sku": 3}}\n'
+    assert read_events(saved(text)).item_ids == ["3"]
+
+
 def test_a_broken_line_of_json_costs_only_itself(saved):
     rows, summary = read(saved('{"user":1,"item":2}\n\n{"user":\n[3]\n{"item":4,"user":5}\n'))
     assert [row[:2] for row in rows] == [("1", "2"), ("5", "4")]
