@@ -9,7 +9,7 @@ import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from starlette.datastructures import QueryParams
 from starlette.types import Message, Receive, Scope
@@ -26,10 +26,8 @@ _GET_ROUTES: dict[str, tuple[str, Callable[[Context, str, ListSpec], Awaitable[b
     "similar": ("/similar/{item}", list_for_item),
 }
 
-
-class Match(NamedTuple):
-    route: str  # Its template.
-    make_list: Callable[[], Awaitable[bytes]]
+Match = tuple[str, Callable[[], Awaitable[bytes]]]
+"""The route's template, and a function that gives the response's body."""
 
 
 class FastPath:
@@ -43,15 +41,17 @@ class FastPath:
         name, _, given_id = path[1:].partition("/")
         if method == "GET" and name in _GET_ROUTES and len(query) <= _LONGEST_QUERY:
             route, make_list = _GET_ROUTES[name]
-            with suppress(ValueError):
+            try:
                 subject, spec = clean_id(given_id), self._spec_of(query)
-                return Match(route, partial(make_list, self._context, subject, spec)), receive
-        elif (method, path, query) == ("POST", "/recommend", b""):
+            except ValueError:
+                return None, receive
+            return (route, partial(make_list, self._context, subject, spec)), receive
+        if (method, path, query) == ("POST", "/recommend", b""):
             body, receive = await _peek(receive)
             with suppress(ValueError, RecursionError):
                 request = ListRequest.model_validate(json.loads(body))
                 user, spec = request.user_id, resolve(request, self._context.settings)
-                return Match(path, partial(list_for_user, self._context, user, spec)), receive
+                return (path, partial(list_for_user, self._context, user, spec)), receive
         return None, receive
 
     def _read_spec(self, query: bytes) -> ListSpec:

@@ -34,12 +34,9 @@ class Gateway:
         self._ids = count(secrets.randbits(62) | 1 << 62)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            await self._answer(scope, receive, send)
-        else:
+        if scope["type"] != "http":
             await self._app(scope, receive, send)
-
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+            return
         started = perf_counter()
         path, headers = scope["path"], dict(scope["headers"])
         given_id = headers.get(b"x-request-id")

@@ -107,9 +107,17 @@ def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
     server.run([listener])
 
 
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        # While we hold a worker's end of its pipe too, its death during a ping looks like a hang.
+        for worker in self.processes:
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
+
+
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
     with shared_between_workers():
-        supervisor = Multiprocess(config, sockets=[listener])
+        supervisor = _Supervisor(config, sockets=[listener])
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise FairtailError("A worker could not start. The log above says why.")

@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import socket
+import sqlite3
+from contextlib import closing
 
 import psutil
 import pyarrow.parquet as pq
@@ -65,6 +67,13 @@ def test_a_server_answers_every_kind_of_request_without_torch(start_server, shop
         server.http.get(path).raise_for_status()
     imported = {line.rpartition("|")[2].strip() for line in server.log.read_text().splitlines()}
     assert "numba" in imported and "torch" not in imported
+
+
+def test_a_worker_that_cannot_start_ends_the_server_with_an_error(shop_home):
+    with closing(sqlite3.connect(shop_home / "fairtail.db")) as database, database:
+        database.execute("DELETE FROM secret")
+    result = run_cli("serve", "--port", 0, "--workers", 2, "--no-worker", home=shop_home)
+    assert result.returncode == 1 and "A worker could not start" in result.stderr
 
 
 def test_a_busy_port_gives_one_line(tmp_path):
