@@ -50,6 +50,7 @@ def table_of(part: str) -> str:
         files = files_of(name)
         command = [*FAIRTAIL, "evaluate", *files, *options.split()]
         command += [f"--set=gamma={PAPER_GAMMA[name]}"] if name in PAPER_GAMMA else []
+        command += [] if "--protocol" in options else ["--protocol=ipl"]
         command += ["--items", *files] if "value" in options else []
         RESULTS.mkdir(exist_ok=True)
         saved.write_text(subprocess.check_output(command, text=True))

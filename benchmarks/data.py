@@ -10,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from fairtail.data.catalogue import Catalogue
 from fairtail.data.events import Events
 from fairtail.data.interactions import Interactions
-from fairtail.data.likes import LikeRule
-from fairtail.evaluation.protocols import Split, pool, split_events
-from fairtail.files import read_events
+from fairtail.data.like_rule import LikeRule
+from fairtail.files import read_catalogue, read_events
 from fairtail.settings import TrainSettings
+from fairtail.splits.holdout import Split
+from fairtail.splits.protocols import SplitSpec, pool, split_events
 
 RESULTS = Path(__file__).parent / "results"
+_TIMED = "tafeng", "movietweetings", "amazon-beauty", "yoochoose"
 FILES = {
     "ml-1m": ["ml-1m/ratings.csv.gz"],
     "gowalla": ["gowalla/train.csv.gz", "gowalla/test.csv.gz"],
@@ -26,6 +29,12 @@ FILES = {
     "amazon-music": ["amazon-music/ratings.csv.gz"],
     "steam": ["steam/steam-200k.csv.gz"],
     "online-retail": ["online-retail/online_retail.csv.gz"],
+    **{name: [f"{name}/events.csv.gz"] for name in _TIMED},
+}
+ITEM_FILES = {
+    "online-retail": "online-retail/online_retail.csv.gz",
+    "ml-latest-small": "ml-latest-small/movies.csv",
+    **{name: f"{name}/items.csv.gz" for name in _TIMED[:3]},
 }
 # Users, items and events.
 GENERATED = {
@@ -47,9 +56,21 @@ def files_of(name: str) -> list[Path]:
             csv.write_csv(_generate(*GENERATED[name]), draft := path.with_suffix(".draft"))
             draft.rename(path)
         return [path]
+    return [_folder() / file for file in FILES[name]]
+
+
+def item_files_of(name: str) -> list[Path]:
+    return [_folder() / ITEM_FILES[name]] if name in ITEM_FILES else []
+
+
+def catalogue_of(name: str) -> Catalogue:
+    return {i: item for path in item_files_of(name) for i, item in read_catalogue(path).items()}
+
+
+def _folder() -> Path:
     if not (folder := os.getenv("FAIRTAIL_TEST_DATA")):
         sys.exit("Set FAIRTAIL_TEST_DATA to the folder of data sets: see docs/performance.md.")
-    return [Path(folder).resolve() / file for file in FILES[name]]
+    return Path(folder).resolve()
 
 
 @cache
@@ -59,7 +80,7 @@ def events_of(name: str) -> list[Events]:
 
 
 def split_of(name: str, protocol: str = "ipl", seed: int = 0) -> Split:
-    return split_events(protocol, events_of(name), TrainSettings(seed=seed))
+    return split_events(protocol, SplitSpec(events_of(name), TrainSettings(seed=seed)))
 
 
 def interactions_of(name: str) -> Interactions:

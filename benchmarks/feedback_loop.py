@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fairtail.data.events import Events
-from fairtail.data.likes import History
 from fairtail.metrics import bias
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.settings import TrainSettings
 from fairtail.training.run import train
@@ -31,20 +32,20 @@ def play(settings: TrainSettings) -> Iterator[tuple[float | None, ...]]:
     for _ in range(ROUNDS):
         pairs = [(user, item) for user, items in likes.items() for item in items]
         model, report = train(Events.of_pairs(*zip(*pairs, strict=True)), settings, previous=report)
-        ranker = Ranker(model, shop.catalogue)
+        ranker = Ranker(ItemIndex(model, shop.catalogue))
         first = first or ranker
-        shelf = first.shelf
+        index = first.index
         shown, clicked = (
-            np.bincount(shelf.rows_of(items), minlength=len(shelf))
+            np.bincount(index.rows_of(items), minlength=len(index))
             for items in serve(shop, ranker, likes)
         )
         yield (
             int(clicked.sum()),
-            bias.tail_share(clicked, shelf.segments),
-            bias.deviation_of_interactions(clicked, shelf.popularity, first.model.gamma),
+            bias.tail_share(clicked, index.segments),
+            bias.deviation_of_interactions(clicked, index.popularity, first.model.gamma),
             bias.coverage(shown),
         )
-    fair = bias.tail_share(bias.due(shelf.popularity, model.gamma), shelf.segments)
+    fair = bias.tail_share(bias.due(index.popularity, model.gamma), index.segments)
     print(f"model={settings.model}: gamma is {model.gamma:.2f}, and the tail is due {fair:.0%}.")
 
 
@@ -55,9 +56,9 @@ def serve(
     shown, clicked = [], []
     for shopper in list(range(SHOPPERS)) * VISITS_PER_ROUND:
         user = user_id(shopper)
-        history = History.of_items(ranker.shelf.rows_of(likes[user]))
-        rows = ranker.rank(ranker.model.user_rows[user], history, Query()).rows
-        listed = [ranker.shelf.item_ids[row] for row in rows]
+        history = ranker.with_session(Person(), likes[user]).history
+        rows = ranker.rank(Person(history, ranker.model.user_rows[user]), Query()).rows
+        listed = [ranker.index.item_ids[row] for row in rows]
         clicks = shop.clicks(shopper, listed)
         likes[user] += clicks
         shown += listed

@@ -12,9 +12,9 @@ from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
 
 from fairtail.compute import cpu_count
-from fairtail.data.interactions import Interactions
 from fairtail.model import Embeddings
-from fairtail.training.holdout import Validator
+from fairtail.training.sketch import Validator
+from fairtail.training.task import Fit, Task
 
 
 class AlsSettings(NamedTuple):
@@ -28,6 +28,7 @@ class AlsSettings(NamedTuple):
 BEST_ALS = {
     "ml-1m": AlsSettings(128, 78, 7.5, 8),
     "gowalla": AlsSettings(256, 80, 60, 5),
+    "tafeng": AlsSettings(64, 80, 30, 5),
     "1m-items": AlsSettings(64, 80, 60, 5),  # Not tuned: as wide as our own model there.
 }
 
@@ -61,11 +62,13 @@ def embeddings_of(als: AlternatingLeastSquares) -> Embeddings:
     return Embeddings(als.user_factors, als.item_factors, bias)
 
 
-def tune_implicit(train: Interactions, validation: Interactions) -> AlsSettings:
+def tune_implicit(task: Task) -> AlsSettings:
     """Climb validation NDCG, doubling or halving one or both of the penalties, or the width."""
-    validator = Validator(train, validation, users=10_000)
+    validator = Validator(task, 10_000)
     ndcg: Callable[[AlsSettings], float] = cache(
-        lambda settings: validator.ndcg(embeddings_of(fit_implicit(train.likes, settings)))
+        lambda settings: validator.ndcg(
+            Fit(embeddings_of(fit_implicit(task.train.likes, settings)), {})
+        )
     )
     best = AlsSettings()
     while (better := max([best, *_around(best)], key=ndcg)) != best:

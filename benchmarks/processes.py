@@ -16,7 +16,7 @@ from typing import NamedTuple
 import httpx
 import psutil
 
-from benchmarks.data import PAPER_GAMMA, RESULTS, files_of
+from benchmarks.data import PAPER_GAMMA, RESULTS, files_of, item_files_of
 
 FAIRTAIL = [sys.executable, "-m", "fairtail_service"]
 SERVER_CPU, CLIENT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -67,6 +67,8 @@ def trained_home(name: str) -> Path:
         draft.mkdir(parents=True)
         for path in files_of(name):
             run(draft, "import", "events", path)
+        for path in item_files_of(name):
+            run(draft, "import", "items", path)
         run(draft, "train", *([f"--set=gamma={PAPER_GAMMA[name]}"] if name in PAPER_GAMMA else []))
         draft.rename(home)
     return home

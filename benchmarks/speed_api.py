@@ -17,7 +17,7 @@ from benchmarks.processes import FAIRTAIL, Load, load, scratch_home, serving, tr
 from fairtail.data.interactions import Interactions
 
 SERVE = [*FAIRTAIL, "serve"]
-SETS = "ml-1m", "gowalla", "1m-items"
+SETS = "ml-1m", "gowalla", "tafeng", "1m-items"
 OPTIONS = "k=20&alpha=0.25"
 _REQUESTS = 20_000
 

@@ -5,7 +5,7 @@ from benchmarks.processes import FAIRTAIL, Cost, run, scratch_home, serving
 
 
 def everyday_commands() -> None:
-    names = "ml-latest-small", "online-retail", "ml-1m", "gowalla"
+    names = "ml-latest-small", "online-retail", "tafeng", "ml-1m", "gowalla"
     _print_costs({name: _costs(name, again=True) for name in names})
     with scratch_home() as home:
         print_row("`fairtail --help`", _cell(run(home, "--help")))

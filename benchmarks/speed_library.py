@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,15 +15,12 @@ from benchmarks import peers
 from benchmarks.data import PAPER_GAMMA, interactions_of, print_row, split_of
 from benchmarks.exact import exact_list
 from benchmarks.processes import trained_home
-from fairtail.evaluation.protocols import Split
 from fairtail.ranking.ranker import Query
 from fairtail.settings import TrainSettings
-from fairtail.training import blend
-from fairtail.training.gradient import fit as gradient
-from fairtail.training.holdout import judge
+from fairtail.splits.holdout import Split
+from fairtail.training.methods import blend, bpr
 from fairtail.training.sketch import sketch_ranker
 from fairtail.training.task import Fit, Task
-from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.state.live import Live
@@ -37,16 +35,19 @@ def fit_against_implicit() -> None:
     print_row(*_FIT_HEADINGS)
     for name, gamma in PAPER_GAMMA.items():
         split = split_of(name)
-        task = Task(split.train, split.tuning, TrainSettings(preset="fast"), gamma)
+        task = Task(split, TrainSettings(preset="fast"), gamma)
         seconds, als = _warm(partial(peers.fit_implicit, split.train.likes, peers.BEST_ALS[name]))
         peer = seconds, Fit(peers.embeddings_of(als), {})
-        _print_fits(name, split, _warm(partial(blend.fit, task)), peer)
+        with threadpool_limits(1, "blas"):  # As a training run does.
+            _print_fits(name, split, _warm(partial(blend.fit, task)), peer)
 
 
 def fit_against_cornac() -> None:
     print_row(*_FIT_HEADINGS)
     split, settings = split_of("ml-1m"), TrainSettings(model="mf", debias="ipl", preset="fast")
-    ours = _warm(partial(gradient.fit, Task(split.train, None, settings, PAPER_GAMMA["ml-1m"])))
+    ours = _warm(
+        partial(bpr.fit, Task(replace(split, validation=None), settings, PAPER_GAMMA["ml-1m"]))
+    )
     peer = _timed(lambda: Fit(peers.fit_cornac(split.train.likes), {}))
     _print_fits("ml-1m", split, ours, peer)
 
@@ -65,11 +66,11 @@ def batch_against_implicit() -> None:
 
 def agreement_with_exact() -> None:
     """Top-20 slots that hold the same item as a full float32 ranking, at random options."""
-    for name, users in ("ml-1m", 3000), ("gowalla", 3000), ("1m-items", 200):
+    for name, users in ("ml-1m", 3000), ("gowalla", 3000), ("tafeng", 1000), ("1m-items", 200):
         live, rng, same = _live(name), np.random.default_rng(0), []
-        ranker, items = live.ranker, np.array(live.ranker.shelf.item_ids)
+        ranker, items = live.ranker, np.array(live.ranker.index.item_ids)
         for user in rng.choice(live.memory.user_ids(), users):
-            row, history = live.person(live.memory.key_of(user))
+            person = live.person(live.memory.key_of(user))
             query = Query(
                 k=20,
                 alpha=rng.choice([0, 0.25, 0.5, 0.75, 1]),
@@ -77,22 +78,21 @@ def agreement_with_exact() -> None:
                 exclude=rng.choice(items, 100).tolist(),
                 candidates=rng.choice(items, 2000).tolist() if rng.random() < 0.2 else None,
             )
-            if row is not None:
-                listed = ranker.rank(row, history, query).rows
-                same += list(listed == exact_list(ranker, row, history, query))
+            ranking = ranker.rank(person, query)
+            if ranking.source == "personal":
+                same += list(ranking.rows == exact_list(ranker, person, query)[0])
         print_row(name, f"{np.mean(same):.3%} of {len(same):,} slots")
 
 
 def _live(name: str) -> Live:
     settings = Settings.model_construct(home=trained_home(name))
     with closing(Database.open(settings)) as database:
-        return State(database, Registry(database, settings)).live
+        return State(database, settings).live
 
 
 def _everyones_lists(live: Live) -> None:
     people = map(live.person, map(live.memory.key_of, live.memory.user_ids()))
-    rows, histories = zip(*people, strict=True)
-    live.ranker.rank_users(rows, histories, Query(20, 0.25))
+    live.ranker.rank_many(list(people), Query(20, 0.25))
 
 
 def _with_blas_threads(threads: int | None, work: Callable[[], Any]) -> float:
@@ -101,8 +101,8 @@ def _with_blas_threads(threads: int | None, work: Callable[[], Any]) -> float:
 
 
 def _print_fits(name: str, split: Split, ours: tuple[float, Fit], peer: tuple[float, Fit]) -> None:
-    rankers = (sketch_ranker(fit, split.train) for _, fit in (ours, peer))
-    recalls = (judge(ranker, split.known, split.test, Query(20)).recall() for ranker in rankers)
+    task = Task(split, TrainSettings(), PAPER_GAMMA[name])
+    recalls = (split.tested.judge(sketch_ranker(fit, task)).recall() for _, fit in (ours, peer))
     times = f"{ours[0]:.2f}", f"{peer[0]:.2f}", f"{peer[0] / ours[0]:.1f}×"
     print_row(name, *times, *(f"{100 * recall:.2f}" for recall in recalls))
 

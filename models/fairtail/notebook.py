@@ -12,14 +12,15 @@ from fairtail.data.catalogue import Catalogue, Item
 from fairtail.data.events import Events
 from fairtail.data.fields import clean_id
 from fairtail.data.interactions import Interactions
-from fairtail.data.likes import NO_HISTORY, History
+from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
 from fairtail.evaluation import compare
 from fairtail.evaluation.results import Evaluation
 from fairtail.files import catalogue_from_frame, events_from_frame, read_catalogue, read_events
 from fairtail.model import Model
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
-from fairtail.ranking.tables import list_table
 from fairtail.report import Report
 from fairtail.settings import TrainSettings
 from fairtail.training.run import train
@@ -33,40 +34,38 @@ class Recommender:
 
     def __init__(self, model: Model, report: Report, events: Events, catalogue: Catalogue) -> None:
         self.model, self.report = model, report
-        self._ranker = Ranker(model, dict.fromkeys(events.item_ids, Item()) | dict(catalogue))
-        shelf = self._ranker.shelf
-        on_shelf = replace(
-            events, item_ids=shelf.item_ids, item=shelf.rows_of(events.item_ids)[events.item]
+        index = ItemIndex(model, dict.fromkeys(events.item_ids, Item()) | dict(catalogue))
+        rows = index.rows_of(events.item_ids)[events.item]
+        self._known = Interactions.from_events(
+            replace(events, item_ids=index.item_ids, item=rows), model.rule
         )
-        self._known = Interactions.from_events(on_shelf, model.rule)
         self._known_rows = {user_id: row for row, user_id in enumerate(events.user_ids)}
-        self._item_ids = pa.array(shelf.item_ids, pa.string())
+        self._ranker = Ranker(index, Trends.of(self._known))
+        self._item_ids = pa.array(index.item_ids, pa.string())
 
     def recommend(self, users: object = None, **options: Any) -> pa.Table:
         """`user_id, rank, item_id, score` for one user, for several, or for all."""
         user_ids = self._known.user_ids if users is None else _ids(users)
-        known = map(self._known_rows.get, user_ids)
-        histories = [NO_HISTORY if row is None else self._known.history(row) for row in known]
-        rows = [self.model.user_rows.get(user_id) for user_id in user_ids]
-        return self._table(user_ids, rows, histories, options)
+        return self._table(user_ids, list(map(self._person, user_ids)), options)
 
     def recommend_from(self, items: object, **options: Any) -> pa.Table:
         """`rank, item_id, score` for someone known only by these likes, such as a basket."""
-        history = History.of_items(self._ranker.shelf.rows_of(dict.fromkeys(_ids(items))))
-        return self._table([""], [None], [history], options).drop_columns("user_id")
+        person = self._ranker.with_session(Person(), _ids(items))
+        return self._table([""], [person], options).drop_columns("user_id")
+
+    def _person(self, user_id: str) -> Person:
+        if (row := self._known_rows.get(user_id)) is None:
+            return Person()
+        return Person(self._known.history(row), self.model.user_rows.get(user_id))
 
     def _table(
-        self,
-        user_ids: Sequence[str],
-        rows: Sequence[int | None],
-        histories: Sequence[History],
-        options: Mapping[str, Any],
+        self, user_ids: Sequence[str], people: Sequence[Person], options: Mapping[str, Any]
     ) -> pa.Table:
         lists = {"categories", "exclude", "candidates"}
         given = {name: value for name, value in options.items() if value is not None}
         given |= {name: _ids(given[name]) for name in lists & given.keys()}
-        ranked = self._ranker.rank_users(rows, histories, Query(**given))
-        return list_table(pa.array(user_ids, pa.string()), self._item_ids, ranked)
+        ranked = self._ranker.rank_many(people, Query(**given))
+        return ranked.table(pa.array(user_ids, pa.string()), self._item_ids)
 
 
 def fit(events: Data, items: Data = None, **settings: Any) -> Recommender:
@@ -77,7 +76,7 @@ def fit(events: Data, items: Data = None, **settings: Any) -> Recommender:
 
 def evaluate(
     events: Data,
-    protocol: str = "ipl",
+    protocol: str | None = None,
     methods: Sequence[str] = (),
     items: Data = None,
     **options: Any,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from fairtail.durations import Duration
 from fairtail.errors import BadInput, describe_invalid
 
-ModelName = Literal["blend", "mf", "lightgcn", "rankals", "popular", "random"]
+ModelName = Literal["blend", "mf", "lightgcn", "rankals", "recent", "own", "popular", "random"]
 DebiasName = Literal["none", "ipl", "ipw", "po", "macr", "dpr"]
 TypeName = Annotated[str, Field(max_length=64)]
 
@@ -18,6 +18,8 @@ DEBIASING: dict[str, tuple[DebiasName, ...]] = {
     "mf": ("ipl", "none", "ipw", "po", "macr", "dpr"),
     "lightgcn": ("ipl", "none", "ipw", "po", "macr", "dpr"),
     "rankals": ("none",),
+    "recent": ("none",),
+    "own": ("none",),
     "popular": ("none",),
     "random": ("none",),
 }

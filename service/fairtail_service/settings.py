@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     default_alpha: float = Field(0.0, ge=0, le=1)
     default_weights: str = "popularity"
     default_include_seen: bool = False
+    new_item_share: float = Field(0.02, ge=0, le=0.5)
     retrain_every: Duration | None = None
     keep_models: int = Field(10, ge=2)
     gate_tolerance: float = Field(0.15, ge=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -47,7 +48,20 @@ class Events:
             quantity=absent,
         )
 
-    def select(self, keep: Flags) -> Self:
+    def select(self, keep: Flags | Counts) -> Self:
         """Some of the events, under the same rows."""
         names = ("user", "item", "type", "time", "rating", "quantity")
         return replace(self, **{name: getattr(self, name)[keep] for name in names})
+
+    def compact(self) -> Self:
+        """The same events, with no row for a user or an item that has none."""
+        (user_ids, user), (item_ids, item) = (
+            _used(self.user_ids, self.user),
+            _used(self.item_ids, self.item),
+        )
+        return replace(self, user_ids=user_ids, item_ids=item_ids, user=user, item=item)
+
+
+def _used(ids: Sequence[str], rows: Rows) -> tuple[list[str], Rows]:
+    used = np.bincount(rows, minlength=len(ids)) > 0
+    return list(compress(ids, used)), (np.cumsum(used, dtype=np.int32) - 1)[rows]

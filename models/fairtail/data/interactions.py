@@ -1,4 +1,4 @@
-"""Who likes and has seen what: the input of every trainer."""
+"""Every user's feedback: the input of every trainer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,25 +8,32 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from fairtail.arrays import Counts, Flags, Floats, Rows
-from fairtail.data.events import Events
-from fairtail.data.likes import History, LikeRule, Signals, summarise
+from fairtail.arrays import Counts, Flags, Rows
+from fairtail.data.clock import Clock
+from fairtail.data.events import NO_TIME, Events
+from fairtail.data.feedback import Feedback, summarise
+from fairtail.data.like_rule import LikeRule
 
 
 @dataclass(frozen=True)
 class Interactions:
-    """One *pair* for each user and item with any event, grouped by user, oldest first."""
+    """One *pair* for each user and item with any event, grouped by user, oldest like first."""
 
     user_ids: Sequence[str]
     item_ids: Sequence[str]
     starts: Counts  # User u's pairs lie from starts[u] to starts[u + 1].
-    pairs: Signals
+    pairs: Feedback
     rule: LikeRule
+    now: int  # The shop time of the latest event.
 
     @classmethod
-    def from_events(cls, events: Events, rule: LikeRule) -> Self:
-        starts, pairs = summarise(events.user, rule.signals(events), len(events.user_ids))
-        return cls(events.user_ids, events.item_ids, starts, pairs, rule)
+    def from_events(cls, events: Events, rule: LikeRule, shop_time: Counts | None = None) -> Self:
+        """`shop_time` has each event's, if the clock has also seen other events."""
+        shop_time = Clock().read(events.time) if shop_time is None else shop_time
+        columns = events.user, events.item, events.time, shop_time
+        starts, pairs = summarise(*columns, rule.read_events(events), len(events.user_ids))
+        now = int(shop_time.max(initial=NO_TIME))
+        return cls(events.user_ids, events.item_ids, starts, pairs, rule, now)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -38,46 +45,60 @@ class Interactions:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
 
     @cached_property
-    def strength(self) -> Floats:
-        """How strong a like each pair is; 0 where it is none."""
-        return self.rule.strength(self.pairs)
+    def item(self) -> Rows:
+        return np.array(self.pairs["item"], np.int32)
 
     @cached_property
     def liked(self) -> Flags:
-        return self.strength > 0
+        return np.asarray(self.pairs["strength"], np.float32) > 0
 
     @cached_property
     def likes(self) -> csr_array:
         """Users by items, with sorted indices, holding the strengths over their mean."""
-        strength = self.strength[self.liked]
-        cells = self.user[self.liked], self.pairs.item[self.liked]
+        strength = self.pairs["strength"][self.liked]
+        cells = self.user[self.liked], self.item[self.liked]
         scaled = strength / strength.mean(dtype=np.float64) if len(strength) else strength
         return csr_array((scaled.astype(np.float32), cells), shape=self.shape)
 
     @cached_property
+    def likes_per_user(self) -> Counts:
+        return np.bincount(self.user[self.liked], minlength=self.shape[0])
+
+    @cached_property
     def popularity(self) -> Counts:
         """The number of distinct users who like each item."""
-        return np.bincount(self.pairs.item[self.liked], minlength=self.shape[1])
+        return np.bincount(self.item[self.liked], minlength=self.shape[1])
 
-    def summaries(self, user_row: int) -> Signals:
-        return self.pairs.take(slice(self.starts[user_row], self.starts[user_row + 1]))
-
-    def history(self, user_row: int) -> History:
-        return self.rule.history(self.summaries(user_row))
+    def history(self, user_row: int) -> Feedback:
+        return self.pairs[self.starts[user_row] : self.starts[user_row + 1]]
 
     def select(self, keep: Flags) -> Self:
-        """Some of the pairs, under the same rows. This is how data is split."""
+        """Some of the pairs, under the same rows. This is how data is split at random."""
         starts = np.concatenate([[0], np.cumsum(keep)])[self.starts]
-        return replace(self, starts=starts, pairs=self.pairs.take(keep))
+        return replace(self, starts=starts, pairs=self.pairs[keep])
+
+    def joined(self, other: Self, *, as_likes: bool = True) -> Self:
+        """With the pairs of another part of a split: as they are, or only as seen."""
+        pairs = np.concatenate([self.pairs, other.pairs])
+        if not as_likes:
+            pairs["strength"][len(self.pairs) :] = 0
+        user = np.concatenate([self.user, other.user])
+        order = np.lexsort((pairs["item"], pairs["liked_at"], user))
+        return replace(self, starts=self.starts + other.starts, pairs=pairs[order])
 
     def compact(self) -> Self:
         """The same pairs, with no row for a user or an item that has none."""
-        users = np.flatnonzero(np.diff(self.starts))
-        items, item = np.unique(self.pairs.item, return_inverse=True)
+        users, pairs = np.flatnonzero(np.diff(self.starts)), self.pairs.copy()
+        items, pairs["item"] = np.unique(self.item, return_inverse=True)
         return replace(
             self,
             user_ids=[self.user_ids[row] for row in users.tolist()],
             item_ids=[self.item_ids[row] for row in items],
             starts=np.append(self.starts[users], self.starts[-1]),
-            pairs=self.pairs._replace(item=item.astype(np.int32)),
+            pairs=pairs,
         )
+
+
+def density(likes: csr_array) -> float:
+    """The share of all users and items that are likes."""
+    return float(likes.nnz / (likes.shape[0] * likes.shape[1]))

@@ -135,7 +135,7 @@ def _over_alpha(lines: Sequence[Summary], name: str, colours: dict[str, str]) ->
 
 def _long_tail(evaluation: Evaluation) -> list[dict[str, Any]]:
     split, settings = next(iter(evaluation.splits.values())), evaluation.settings
-    popularity = -np.sort(-(split.known if split.refit else split.train).popularity)
+    popularity = -np.sort(-(split.refit_on or split.train).popularity)
     segments = segment_items(popularity, settings.head_share, settings.min_likes)
     traces = []
     for segment, (name, colour) in enumerate(zip(SEGMENT_NAMES, _COLOURS, strict=False)):

@@ -3,21 +3,25 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from fairtail.data.catalogue import Catalogue
 from fairtail.data.events import Events
+from fairtail.data.fields import clean_time
+from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
-from fairtail.evaluation.measures import measure
 from fairtail.evaluation.methods import Candidate, candidates
-from fairtail.evaluation.protocols import Split, split_events
 from fairtail.evaluation.results import Evaluation, Run, Variant
+from fairtail.metrics.figures import offline_figures
+from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.weights import BUILT_IN, Scale
+from fairtail.splits.holdout import Split
+from fairtail.splits.protocols import TIMED_PROTOCOLS, SplitSpec, split_events, usual_protocol
 from fairtail.training.gamma import choose_gamma
-from fairtail.training.holdout import judge
 from fairtail.training.memo import sharing_stages
-from fairtail.training.run import refit, tune
+from fairtail.training.run import fit_split
 from fairtail.training.task import Progress, no_progress
 
 MOST_SEEDS = 100
@@ -26,7 +30,7 @@ LONGEST_LIST = 1000
 
 def evaluate(
     events: Events | Sequence[Events],
-    protocol: str = "ipl",
+    protocol: str | None = None,
     methods: Sequence[str] = (),
     *,
     settings: Mapping[str, Any] | None = None,
@@ -36,25 +40,32 @@ def evaluate(
     weights: Sequence[str] = ("popularity",),
     scale: Scale = "rank",
     k: int | None = None,
+    include_seen: bool = False,
+    cut_off: str | datetime | None = None,
     catalogue: Catalogue | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """`methods` are names such as `blend` or `mf+ipl`. Each seed draws a new split and start.
 
-    Methods see the validation part only to tune on, and never the test part.
+    Methods see the validation part only to tune on, and never the test part. With no `protocol`,
+    it is `replay` if the events have useful times, and otherwise `ipl`.
     """
-    planned = candidates(methods, settings or {}, lambda_fs)
+    files = [events] if isinstance(events, Events) else events
+    protocol = protocol or ("replay" if include_seen or cut_off else usual_protocol(files))
+    planned = candidates(methods, settings or {}, lambda_fs, timed=protocol in TIMED_PROTOCOLS)
     first = planned[0].settings
     if not 1 <= seeds <= MOST_SEEDS or not (k is None or 1 <= k <= LONGEST_LIST):
         raise BadInput(f"Give 1 to {MOST_SEEDS} seeds, and a k of 1 to {LONGEST_LIST:,}.")
     _check_weights(weights, catalogue)
     progress("splitting", 0.0)
-    files = [events] if isinstance(events, Events) else events
+    spec = SplitSpec(files, first, include_seen, _time_of(cut_off))
     splits = {
-        seed: split_events(protocol, files, first.model_copy(update={"seed": seed}))
+        seed: split_events(
+            protocol, spec._replace(settings=first.model_copy(update={"seed": seed}))
+        )
         for seed in range(first.seed, first.seed + seeds)
     }
-    plain = Query(k or splits[first.seed].k, scale=scale)
+    plain = Query(k or splits[first.seed].tested.k, scale=scale)
     queries = [plain] + [
         replace(plain, alpha=alpha, weights=name)
         for name in dict.fromkeys(weights)
@@ -81,6 +92,13 @@ def evaluate(
     return Evaluation(protocol, first, gamma.value, plain, splits, runs, gamma.notes)
 
 
+def _time_of(cut_off: str | datetime | None) -> int | None:
+    try:
+        return None if cut_off is None else clean_time(str(cut_off))
+    except ValueError as error:
+        raise BadInput(f"The cut-off {error}.") from None
+
+
 def _check_weights(weights: Sequence[str], catalogue: Catalogue | None) -> None:
     if unknown := set(weights) - set(BUILT_IN):
         raise BadInput(f"There are no weights named {min(unknown)!r}. Use {', '.join(BUILT_IN)}.")
@@ -101,16 +119,16 @@ def _runs(
 ) -> Iterator[Run]:
     settings = candidate.settings
     started = time.perf_counter()
-    model, report = tune(split.train, split.tuning, settings, progress=progress, curves=False)
-    if split.refit:
-        model = refit(split.known, report, progress)
+    model, report = fit_split(split, settings, None, catalogue, progress, curves=False)
     seconds = time.perf_counter() - started
-    # Only values are taken: what is in stock today says nothing about the time of the test.
+    # What is in stock today says nothing about the time of the test.
     known = {i: catalogue[i] for i in model.item_ids if i in catalogue} if catalogue else {}
-    ranker = Ranker(model, {i: item._replace(available=None) for i, item in known.items()})
+    index = ItemIndex(model, {i: item._replace(available=None) for i, item in known.items()})
+    ranker = Ranker(index, Trends.of(split.refit_on or split.train))
     for done, query in enumerate(queries):
         progress("testing", done / len(queries))
-        outcome = judge(ranker, split.known, split.test, query)
+        outcome = split.tested.judge(ranker, query)
         lambda_f = settings.lambda_f if candidate.swept else None
         variant = Variant(candidate.method, lambda_f, query.alpha, query.weights)
-        yield Run(variant, settings.seed, report, seconds, measure(outcome, ranker), outcome.lists)
+        measures = offline_figures(outcome, index.facts)
+        yield Run(variant, settings.seed, report, seconds, measures, outcome.lists)

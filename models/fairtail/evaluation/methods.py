@@ -7,10 +7,13 @@ from fairtail.errors import BadInput
 from fairtail.settings import DEBIASING, TrainSettings
 
 USUAL = ("blend", "mf", "mf+ipl", "rankals", "popular", "random")
+USUAL_BY_TIME = ("blend", "mf", "mf+ipl", "recent", "own", "popular")
 EVERY = (
     "blend",
     *(f"{model}+{debias}" for model in ("mf", "lightgcn") for debias in DEBIASING[model]),
     "rankals",
+    "recent",
+    "own",
     "popular",
     "random",
 )
@@ -23,11 +26,12 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    methods: Sequence[str], values: Mapping[str, Any], lambda_fs: Sequence[float]
+    methods: Sequence[str], values: Mapping[str, Any], lambda_fs: Sequence[float], *, timed: bool
 ) -> list[Candidate]:
     """Each method, and after each with IPL its sweep. MF and LightGCN always get their control."""
     if methods or not {"model", "debias"} & values.keys():
-        names = [each for name in methods or USUAL for each in (EVERY if name == "all" else [name])]
+        asked = methods or (USUAL_BY_TIME if timed else USUAL)
+        names = [each for name in asked for each in (EVERY if name == "all" else [name])]
         chosen = [_settings_of(name, values) for name in names]
     else:
         chosen = [TrainSettings.parse(values)]

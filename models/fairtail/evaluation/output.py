@@ -17,13 +17,12 @@ from fairtail.evaluation import table
 from fairtail.evaluation.charts import sections
 from fairtail.evaluation.results import Evaluation
 from fairtail.files.writer import write_table
-from fairtail.training.holdout import users_with_likes
 
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 _SPLIT = pa.schema({"seed": _WHOLE, "part": _TEXT, "user_id": _TEXT, "item_id": _TEXT})
 _LISTS = pa.schema(
     {"method": _TEXT, "lambda_f": _REAL, "alpha": _REAL, "weights": _TEXT, "seed": _WHOLE}
-    | {"user_id": _TEXT, "rank": _WHOLE, "item_id": _TEXT}
+    | {"user_id": _TEXT, "rank": _WHOLE, "item_id": _TEXT, "request": _WHOLE}
 )
 
 
@@ -86,16 +85,16 @@ def _split(evaluation: Evaluation) -> Iterator[pa.Table]:
     for seed, split in evaluation.splits.items():
         for name, part in split.parts.items():
             users = pa.array(part.user_ids).take(part.user[part.liked])
-            items = pa.array(part.item_ids).take(part.pairs.item[part.liked])
+            items = pa.array(part.item_ids).take(part.item[part.liked])
             labels = [pa.repeat(label, len(users)) for label in (seed, name)]
             yield pa.table([*labels, users, items], names=_SPLIT.names)
 
 
 def _lists(evaluation: Evaluation) -> Iterator[pa.Table]:
     for run in evaluation.runs:
-        test = evaluation.splits[run.seed].test
+        split = evaluation.splits[run.seed]
         line, slot = np.nonzero(run.lists >= 0)
-        users = pa.array(test.user_ids).take(users_with_likes(test)[line])
-        items = pa.array(test.item_ids).take(run.lists[line, slot])
+        users = pa.array(split.train.user_ids).take(split.tested.users[line])
+        items = pa.array(split.train.item_ids).take(run.lists[line, slot])
         labels = [pa.repeat(label, len(users)) for label in (*run.variant, run.seed)]
-        yield pa.table([*labels, users, slot + 1, items], names=_LISTS.names)
+        yield pa.table([*labels, users, slot + 1, items, line], names=_LISTS.names)

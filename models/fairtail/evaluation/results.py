@@ -7,11 +7,11 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from fairtail.arrays import Rows
-from fairtail.evaluation.measures import Measures
-from fairtail.evaluation.protocols import Split
+from fairtail.metrics.figures import Measures
 from fairtail.ranking.ranker import Query
 from fairtail.report import Report
 from fairtail.settings import TrainSettings
+from fairtail.splits.holdout import Split
 
 
 class Variant(NamedTuple):
@@ -37,7 +37,7 @@ class Run(NamedTuple):
     report: Report
     seconds: float  # Of training. A stage that methods share counts for the first of them.
     measures: Measures
-    lists: Rows  # One line for each user with a test like.
+    lists: Rows  # One line for each request of the test.
 
 
 class Summary(NamedTuple):
@@ -69,7 +69,8 @@ class Evaluation:
         """The size of the first seed's split."""
         split = next(iter(self.splits.values()))
         likes = {name: part.likes.nnz for name, part in split.parts.items()}
-        return {"users": split.train.shape[0], "items": split.train.shape[1], **likes}
+        lists = {"lists": len(split.tested), "strangers": split.tested.strangers}
+        return {"users": split.train.shape[0], "items": split.train.shape[1], **likes, **lists}
 
     def records(self) -> list[dict[str, Any]]:
         """One flat record for each variant and seed, ready for a data frame."""

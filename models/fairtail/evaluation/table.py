@@ -22,9 +22,11 @@ ACCURACY = (
     Column("precision", "Precision", "Share of listed items that the user went on to like."),
     Column("recall", "Recall", "Share of a user's test likes that were listed."),
     Column("ndcg", "NDCG", "Like recall, with hits near the top counting for more."),
+    Column("hit_rate", "HR", "Share of lists with at least one hit."),
     Column("recall_snips", "SNIPS", "Recall with likes of rare items counting for more."),
     Column("recall_head", "R head", "Share of all test likes of head items that were listed."),
     Column("recall_tail", "R tail", "The same for all other items."),
+    Column("hits_tail", "Tail hits", "Hits on items outside the head.", 1, 0),
     Column("hit_value", "Hit value", "Mean value of the listed items that were liked.", 1),
 )
 BIAS = (
@@ -51,10 +53,14 @@ def tables(evaluation: Evaluation) -> dict[str, list[Column]]:
 
 def setting(evaluation: Evaluation) -> str:
     data, seeds = evaluation.data, len(evaluation.splits)
+    repeats = " with repeats" if next(iter(evaluation.splits.values())).tested.include_seen else ""
     return (
         f"Protocol {evaluation.protocol}: {data['users']:,} users, {data['items']:,} items; "
         f"{data['train']:,} train, {data['validation']:,} validation and {data['test']:,} test "
-        f"likes. Lists of {evaluation.query.k}, gamma {evaluation.gamma:g}. Shares are in percent"
+        f"likes. The test has {data['lists']:,} lists of {evaluation.query.k}{repeats}, and "
+        f"{data['strangers']:,} of them ({data['strangers'] / data['lists']:.0%}) are for "
+        "strangers, of whom no like is known. "
+        f"Gamma is {evaluation.gamma:g}. Shares are in percent"
         + (f", as mean ±standard deviation over {seeds} seeds." if seeds > 1 else ".")
     )
 

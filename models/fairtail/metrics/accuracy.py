@@ -64,11 +64,26 @@ class Outcome:
         return float(np.mean(found / possible))
 
     def ndcg_by_user(self) -> Doubles:
-        """The ideal list has min(k, held-out likes) hits."""
-        discounts = 1 / np.log2(np.arange(2, self.k + 2))
-        ideal = np.cumsum(discounts)[np.minimum(self.likes_per_user, self.k) - 1]
-        ndcg: Doubles = self.hit @ discounts[: self.hit.shape[1]] / ideal
-        return ndcg
+        return ndcg_by_line(self.hit, self.likes_per_user, self.k)
 
     def ndcg(self) -> float:
         return float(self.ndcg_by_user().mean())
+
+
+def ndcg_by_line(hit: Flags, likes: Counts, k: int) -> Doubles:
+    """The ideal list has min(k, held-out likes) hits.
+
+    >>> ndcg_by_line(np.array([[True, False, False], [False, False, True]]), np.array([1, 1]), 3)
+    array([1. , 0.5])
+    """
+    ndcg: Doubles = hit @ _discounts(hit.shape[1]) / ideal_gains(likes, k)
+    return ndcg
+
+
+def ideal_gains(likes: Counts, k: int) -> Doubles:
+    ideal: Doubles = np.cumsum(_discounts(k))[np.minimum(likes, k) - 1]
+    return ideal
+
+
+def _discounts(k: int) -> Doubles:
+    return np.asarray(1 / np.log2(np.arange(2, k + 2)))

@@ -1,28 +1,38 @@
-"""The one ranker. HTTP, batches, evaluation and previews all get their lists here."""
+"""The one ranker. HTTP, batches, evaluation and training's own searches all get their lists here.
+
+    person --> profile --> retrieve --> rank --> mix --> trials --> list
+
+`rank` walks those steps. Eligibility is one filter before them.
+"""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
 from fairtail.compute import in_blocks
-from fairtail.data.catalogue import Catalogue
-from fairtail.data.interactions import Interactions
-from fairtail.data.likes import NO_HISTORY, History
-from fairtail.data.segments import DISTANT
+from fairtail.data.feedback import NO_HISTORY
+from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
-from fairtail.model import Model
-from fairtail.ranking import weights as item_weights
-from fairtail.ranking.items import Mix, personal_items, popular_items
-from fairtail.ranking.kernels import RECENT_LIKES, neighbour_links, top_items
-from fairtail.ranking.shelf import Shelf
-from fairtail.ranking.weights import Scale
+from fairtail.model import TERMS, TREND_TERMS, Scorer
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.profile import Learnt, Person, make_profile, tells_anything
+from fairtail.ranking.retrieval import SHORTLIST, Mix, best_items
+from fairtail.ranking.terms import Scoring
+from fairtail.ranking.trials import Trials
+from fairtail.ranking.weights import Scale, WeightMaker, Weights
 
 Source = Literal["personal", "popular"]
-GAP_DEPTH = 100
+LIST_SCHEMA = pa.schema(
+    {"user_id": pa.string(), "rank": pa.int32(), "item_id": pa.string(), "score": pa.float32()}
+)
 _NOTHING = np.empty(0, np.float32)
+_BIAS_ALONE = Scorer.of({"bias": 1})
+_SIMILAR_TRENDS = 0.3
 _ITEMS_PER_SLOT = 1000
 _BATCH_CELLS = 4_000_000
 
@@ -59,144 +69,178 @@ class Ranking(NamedTuple):
 
 
 class Lists(NamedTuple):
-    """One line for each user. A short list ends in rows of -1."""
+    """One line for each person. A short list ends in rows of -1."""
 
     rows: Rows
     scores: Floats
 
+    @staticmethod
+    def of(rankings: Sequence[Ranking], k: int) -> "Lists":
+        shape = len(rankings), k
+        lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+        for line, (rows, scores, _, _) in enumerate(rankings):
+            lists.rows[line, : len(rows)], lists.scores[line, : len(rows)] = rows, scores
+        return lists
+
+    @staticmethod
+    def join(parts: Sequence["Lists"]) -> "Lists":
+        return Lists(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def table(self, user_ids: pa.Array, item_ids: pa.Array) -> pa.Table:
+        """For files and data frames. There is one id for each line, and one for each item row."""
+        line, place = np.nonzero(self.rows >= 0)
+        items = item_ids.take(self.rows[line, place])
+        columns = [user_ids.take(line), place + 1, items, self.scores[line, place]]
+        return pa.table(columns, schema=LIST_SCHEMA)
+
+
+class Sourced(NamedTuple):
+    """How one request's items are scored, and by which link of the cold-start chain."""
+
+    source: Source
+    scoring: Scoring
+    unit: float  # Of relevance.
+
 
 class Ranker:
-    """Immutable: a new model, catalogue or upload makes a new ranker. Rows are the shelf's."""
+    """Its trends change in place. For anything else, make a new one. Rows are the index's."""
 
     def __init__(
         self,
-        model: Model,
-        catalogue: Catalogue | None = None,
-        uploads: Mapping[str, Mapping[str, float]] | None = None,
+        index: ItemIndex,
+        trends: Trends | None = None,
+        uploads: Mapping[str, Doubles] | None = None,
     ) -> None:
-        self.model = model
-        self.shelf = shelf = Shelf(model, catalogue or {})
-        neutral = (shelf.segments == DISTANT) | shelf.dead_stock
-        solved = np.pad(model.coverage_weights, (0, len(shelf) - len(model.item_ids)))
-        given = {"value": shelf.values} | {
-            name: np.array([upload.get(item_id, 0.0) for item_id in shelf.item_ids], np.float64)
-            for name, upload in (uploads or {}).items()
-        }
-        self.weights = {
-            "popularity": item_weights.popularity_weights(
-                shelf.popularity, model.min_likes, neutral
-            ),
-            "coverage": item_weights.coverage_weights(solved, neutral),
-        } | {name: item_weights.given_weights(given[name], shelf.popularity) for name in given}
-        self.items = personal_items(model, shelf)
-        self._popular, self._popular_sliding = popular_items(shelf)
-        self._popular_gap = float(np.ptp(np.sort(self._popular.bias)[-GAP_DEPTH:])) or 1.0
+        """`uploads` are further weights, by name. With no `trends`, likes are as at training."""
+        self.index, self.model = index, (model := index.model)
+        self.trends = trends or Trends.undated(index.popularity)
+        self.available = index.available
+        self.trials: Trials | None = None
+        maker = WeightMaker(index)
+        self.weights = maker.built_in() | {n: maker.given(v) for n, v in (uploads or {}).items()}
 
-    def rank(self, user_row: int | None, history: History, query: Query) -> Ranking:
-        """`user_row` is the model's, or None for someone it was not trained on."""
-        taste = self._taste(user_row, history, query)
-        return self._rank(taste, _NOTHING, history, query, self._allowed(query))
+        learnt = Learnt(
+            model.scorer.gains, model.session_map, model.popular_taste, model.usual_likes
+        )
+        self._for_people = model.scorer, learnt
+        self._for_likes = _BIAS_ALONE, learnt._replace(gains=_BIAS_ALONE.gains)
+        # What goes with an item should not lean to bestsellers, as a guess at a person does.
+        gains = model.scorer.gains.copy()
+        gains[:, [TERMS.index(term) for term in TREND_TERMS]] *= _SIMILAR_TRENDS
+        no_lean = np.zeros_like(model.popular_taste)
+        self._for_items = Scorer(gains), learnt._replace(gains=gains, popular_taste=no_lean)
 
-    def rank_users(
-        self, user_rows: Sequence[int | None], histories: Sequence[History], query: Query
-    ) -> Lists:
-        """`rank` for many users, on all CPUs."""
-        allowed = self._allowed(query)
-        shape = len(user_rows), min(query.k, len(self.shelf))
-        lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+    def at(self, trends: Trends, available: Flags | None = None) -> Self:
+        """The same ranker at another moment, as a replay needs it."""
+        ranker = copy(self)
+        ranker.trends = trends
+        ranker.available = self.available if available is None else available
+        return ranker
 
-        # Signatures prune little from a small catalogue or for a long list. One matrix product for
-        # a block of users is then cheaper, and gives the same lists.
-        multiply = len(allowed) < _ITEMS_PER_SLOT * (query.offset + query.k)
+    def with_session(self, person: Person, item_ids: Sequence[str]) -> Person:
+        """Unknown ids are left out, and a repeated one counts where it came last."""
+        latest_last = reversed(dict.fromkeys(reversed(item_ids)))
+        return person.with_session(self.index.rows_of(latest_last), self.trends.now)
 
-        def fill(start: int, stop: int) -> None:
-            lines = range(start, stop)
-            tastes = [self._taste(user_rows[line], histories[line], query) for line in lines]
-            dots = iter(self._dots([t for t in tastes if t is not None]) if multiply else ())
-            for line, taste in zip(lines, tastes, strict=True):
-                known = _NOTHING if taste is None else next(dots, _NOTHING)
-                rows, scores, _, _ = self._rank(taste, known, histories[line], query, allowed)
-                lists.rows[line, : len(rows)], lists.scores[line, : len(rows)] = rows, scores
+    def rank(self, person: Person, query: Query) -> Ranking:
+        return self._rank(person, query, self.source(person, query), self._allowed(query), _NOTHING)
 
-        in_blocks(fill, len(user_rows), min(max(_BATCH_CELLS // len(allowed), 32), 256))
-        return lists
+    def rank_many(self, people: Sequence[Person], query: Query) -> Lists:
+        """`rank` for many people, on all CPUs."""
+        allowed, k = self._allowed(query), min(query.k, len(self.index))
+        # Bounds prune little from a small catalogue or for a long list. One matrix product for a
+        # block of people is then cheaper, and gives the same lists.
+        depth = max(query.offset + query.k, SHORTLIST if len(self.model.scorer.output) else 0)
+        multiply = len(allowed) < _ITEMS_PER_SLOT * depth
 
-    def rank_known(self, known: Interactions, users: Rows, query: Query) -> Lists:
-        """`rank_users` for users of data that shares the model's rows, such as its training set."""
-        histories = [known.history(user) for user in users]
-        rows = [int(u) if len(h.liked) else None for u, h in zip(users, histories, strict=True)]
-        return self.rank_users(rows, histories, query)
+        def rank_block(start: int, stop: int) -> Lists:
+            block = people[start:stop]
+            sources = [self.source(person, query) for person in block]
+            dots = self._dots(sources) if multiply else [_NOTHING] * len(block)
+            lines = zip(block, sources, dots, strict=True)
+            return Lists.of([self._rank(p, query, source, allowed, d) for p, source, d in lines], k)
 
-    def weights_for(self, query: Query) -> Floats:
+        size = min(max(_BATCH_CELLS // len(allowed), 32), 256)
+        return Lists.join([Lists.of([], k), *in_blocks(rank_block, len(people), size)])
+
+    def weights_for(self, query: Query) -> Weights:
         if query.weights not in self.weights:
             known = ", ".join(self.weights)
             raise BadInput(f"There are no weights named {query.weights!r}. Use one of: {known}.")
-        weights = self.weights[query.weights][query.scale]
-        if query.weights == "coverage" and query.alpha > 0.5:
-            return weights * np.float32(item_weights.coverage_easing(query.alpha))
-        return weights
+        return self.weights[query.weights][query.scale]
 
-    def vectors_of(self, rows: Rows) -> Floats:
-        items = self.items
-        trained = len(items.vectors)
-        vectors = items.vectors[np.minimum(rows, trained - 1)]
-        if (newer := rows >= trained).any():
-            vectors[newer] = items.newer_vectors[items.newer_vector_of[rows[newer] - trained]]
-        return vectors
+    def source(self, person: Person, query: Query) -> Sourced:
+        """Cold start: the first of these that has anything to go by."""
+        return self._personal(person, query) or self._trending(query) or self._most_liked(query)
 
-    def warm(self) -> None:
-        """Compile or load the kernels now, so that no request waits for them."""
-        ranking = self.rank(None, NO_HISTORY, Query())
-        neighbour_links(self.items, NO_HISTORY.liked, ranking.rows)
+    def start_trials(self, rows: Rows, share: float, sample: Sequence[Person]) -> None:
+        """Give these items that share of the slots. `sample` stands for all users."""
+        profiles = (self.source(person, Query()).scoring.profile for person in sample)
+        known = [profile for profile in profiles if len(profile.liked)]
+        self.trials = Trials(self.index, rows, share, known) if len(rows) and share else None
+
+    def _personal(self, person: Person, query: Query) -> Sourced | None:
+        # With no like left, as after an undo, what the model learnt of someone no longer holds.
+        if not tells_anything(person.history, self.index.telling):
+            return None
+        scoring = self._scoring(person, *(self._for_items if query.similar else self._for_people))
+        return Sourced("personal", scoring, self._unit(query))
+
+    def _trending(self, query: Query) -> Sourced | None:
+        if not self.model.follows_trends:
+            return None
+        return Sourced("popular", self._scoring(Person(), *self._for_people), self._unit(query))
+
+    def _most_liked(self, query: Query) -> Sourced:
+        likes = self.trends.likes if self.model.counts_fresh_likes else self.index.popularity
+        relevance = self.weights_for(query).by_likes.take(likes, mode="clip")
+        return Sourced("popular", self._scoring(Person(), *self._for_likes, relevance), 1.0)
+
+    def _unit(self, query: Query) -> float:
+        return self.model.score_gap if query.scale == "rank" else 1.0
+
+    def _scoring(
+        self, person: Person, scorer: Scorer, learnt: Learnt, bias: Floats | None = None
+    ) -> Scoring:
+        history, row, session = person
+        index, trends = self.index, self.trends
+        users = self.model.embeddings.users
+        trained = users[row] if row is not None and len(users) else _NOTHING
+        profile = make_profile(history, session, trained, trends.now, learnt, index.arrays.vectors)
+        bias = index.bias if bias is None else bias
+        return Scoring(profile, history, session, trends.now, bias, trends.levels, scorer)
 
     def _allowed(self, query: Query) -> Flags:
-        """The one eligibility step, apart from what each user has seen."""
-        allowed = self.shelf.available
+        """The one eligibility step, apart from what each person has seen."""
+        allowed, index = self.available, self.index
         if query.categories:
-            allowed = _only(allowed, [self.shelf.rows_in(name) for name in set(query.categories)])
+            allowed = _only(allowed, [index.rows_in(name) for name in set(query.categories)])
         if query.candidates is not None:
-            allowed = _only(allowed, [self.shelf.rows_of(query.candidates)])
+            allowed = _only(allowed, [index.rows_of(query.candidates)])
         if query.exclude:
             allowed = allowed.copy()
-            allowed[self.shelf.rows_of(query.exclude)] = False
+            allowed[index.rows_of(query.exclude)] = False
         return allowed
 
-    def _taste(self, user_row: int | None, history: History, query: Query) -> Floats | None:
-        """The user's vector, one made from their likes, or None if we know nothing of them."""
-        if user_row is not None:
-            taste: Floats = self.model.embeddings.users[user_row]
-        elif len(history.liked):
-            liked, strength = history.liked[-RECENT_LIKES:], history.strength[-RECENT_LIKES:]
-            taste = strength / strength.sum() @ self.vectors_of(liked) @ self.model.session_map
-            if not query.similar:  # The less we know of someone, the likelier that they are usual.
-                taste += self.model.popular_taste / np.float32(np.sqrt(len(liked)))
-        else:
-            return None
-        return taste
-
-    def _dots(self, tastes: Sequence[Floats]) -> Floats:
-        items = self.items
-        users = np.array(tastes, np.float32).reshape(len(tastes), items.vectors.shape[1])
-        dots = users @ items.vectors.T
-        if len(items.newer_vector_of):
-            newer = (users @ items.newer_vectors.T).take(items.newer_vector_of, axis=1)
-            return np.hstack([dots, newer])
-        return dots
+    def _dots(self, sources: Sequence[Sourced]) -> Sequence[Floats]:
+        trained, shared, shared_of = self.index.arrays.vectors
+        tastes = np.array([source.scoring.profile.tastes[-1] for source in sources])
+        dots = tastes @ trained.T
+        if len(shared_of):
+            dots = np.hstack([dots, (tastes @ shared.T).take(shared_of, axis=1)])
+        return list(dots)
 
     def _rank(
-        self, taste: Floats | None, dots: Floats, history: History, query: Query, allowed: Flags
+        self, person: Person, query: Query, sourced: Sourced, allowed: Flags, dots: Floats
     ) -> Ranking:
-        source: Source = "personal"
-        items, gap = self.items, self.model.score_gap
-        if taste is None:
-            source, items, gap, taste = "popular", self._popular, self._popular_gap, _NOTHING
-            if (query.weights, query.scale) == ("popularity", "rank"):
-                items, gap = self._popular_sliding, 1.0
-        unit = gap if query.scale == "rank" else 1.0
-        mix = Mix((1 - query.alpha) / unit, float(query.alpha), self.weights_for(query))
-        blocked = (NO_HISTORY if query.include_seen else history).seen
+        source, scoring, unit = sourced
+        alpha, weights = query.alpha, self.weights_for(query)
+        mix = Mix((1 - alpha) / unit, float(alpha * weights.easing(alpha)), weights.values)
+        blocked = NO_HISTORY if query.include_seen else person.history
         depth = min(query.offset + query.k, len(allowed))
-        best = top_items(items, mix, allowed, taste, dots, *history[:2], blocked, depth)
+        best = best_items(self.index.arrays, scoring, mix, allowed, blocked, dots, depth)
+        if self.trials and query.candidates is None and not query.similar:
+            best = self.trials.placed(best, scoring.profile, person.history, allowed, mix)
         best = best[query.offset :]
         return Ranking(best[:, 2].astype(np.int32), best[:, 0], best[:, 1] / unit, source)
 

@@ -1,68 +1,56 @@
 """The figures and trade-off curves that are stored with a model."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fairtail.data.interactions import Interactions
-from fairtail.data.likes import NO_HISTORY
-from fairtail.metrics import bias
-from fairtail.metrics.accuracy import Outcome
+from fairtail.metrics.figures import offline_figures
+from fairtail.model import Model
+from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.weights import BUILT_IN
 from fairtail.report import CurvePoint, Figures
-from fairtail.training.holdout import VALIDATION_K, judge, users_with_likes
+from fairtail.splits.holdout import Holdout
+from fairtail.training.methods import baselines
+from fairtail.training.sketch import ranker_of, sketch_ranker
+from fairtail.training.task import Task
 
 CURVE_ALPHAS = (0.1, 0.25, 0.5, 0.75, 1.0)
 CURVE_K = 10
-_MOST_USERS = 50_000
 
 
-def measure_figures(ranker: Ranker, train: Interactions, validation: Interactions) -> Figures:
-    model, query = ranker.model, Query(k=VALIDATION_K)
-    outcome = judge(ranker, train, validation, query, _MOST_USERS)
-    users = users_with_likes(validation, _MOST_USERS)
-    strangers = [NO_HISTORY._replace(seen=train.history(user).seen) for user in users]
-    popular = ranker.rank_users([None] * len(users), strangers, query)
-    shown, rates = outcome.impressions, (outcome.hits, outcome.likes_per_item, model.gamma)
-    return Figures(
-        k=query.k,
-        users=len(users),
-        likes=outcome.truth.nnz,
-        precision=outcome.precision(),
-        recall=outcome.recall(),
-        ndcg=outcome.ndcg(),
-        ndcg_error=outcome.ndcg_by_user().std() / np.sqrt(len(users)),
-        popular_ndcg=Outcome(popular.rows, outcome.truth, query.k).ndcg(),
-        di=bias.deviation_of_interactions(*rates),
-        di_floor=bias.deviation_floor(*rates),
-        apl=bias.tail_share(shown, model.segments),
-        lcc=bias.tail_coverage(shown, model.segments),
-        rp=bias.recommendation_popularity(shown, model.popularity),
-        gini=bias.gini(shown),
-        coverage=bias.coverage(shown),
+def measure_figures(model: Model, task: Task, holdout: Holdout) -> Figures:
+    methods = {"popular": baselines.fit_popular}
+    if task.timed:
+        methods |= (
+            {"own": baselines.fit_own} if holdout.include_seen else {"recent": baselines.fit_recent}
+        )
+    simple = replace(task, catalogue={})
+    ndcgs = {
+        name: holdout.judge(sketch_ranker(method(simple), simple)).ndcg()
+        for name, method in methods.items()
+    }
+    baseline, ranker = max(ndcgs, key=ndcgs.__getitem__), ranker_of(model, task)
+    return Figures.model_validate(
+        offline_figures(holdout.judge(ranker), ranker.index.facts)
+        | {"split": task.split.kind, "k": holdout.k, "likes": holdout.truth.nnz}
+        | {"users": len(holdout), "strangers": holdout.strangers}
+        | {"popular_ndcg": ndcgs["popular"], "baseline": baseline, "baseline_ndcg": ndcgs[baseline]}
     )
 
 
-def measure_curves(
-    ranker: Ranker, train: Interactions, validation: Interactions, most_users: int
-) -> dict[str, list[CurvePoint]]:
-    """A curve for each built-in weight vector; for `value`, only if some item has one."""
-    model = ranker.model
-    values = ranker.shelf.values
+def measure_curves(model: Model, task: Task, holdout: Holdout) -> dict[str, list[CurvePoint]]:
+    """A curve for each built-in weight vector; for `value`, only if some item has one.
+
+    Unavailable items are left out here, or fees and postage would lead the curve for `value`.
+    """
+    index = ItemIndex(model, task.catalogue)
+    ranker = Ranker(index, task.trends)
 
     def point(alpha: float, weights: str) -> CurvePoint:
-        outcome = judge(ranker, train, validation, Query(CURVE_K, alpha, weights), most_users)
-        shown = outcome.impressions
-        return CurvePoint(
-            alpha=alpha,
-            precision=outcome.precision(),
-            recall=outcome.recall(),
-            ndcg=outcome.ndcg(),
-            apl=bias.tail_share(shown, model.segments),
-            lcc=bias.tail_coverage(shown, model.segments),
-            di=bias.deviation_of_interactions(outcome.hits, outcome.likes_per_item, model.gamma),
-            mean_value=bias.mean_value(shown, values),
-        )
+        outcome = holdout.judge(ranker, Query(CURVE_K, alpha, weights))
+        return CurvePoint.model_validate(offline_figures(outcome, index.facts) | {"alpha": alpha})
 
     base = point(0.0, BUILT_IN[0])
-    names = [name for name in BUILT_IN if name != "value" or not np.isnan(values).all()]
+    names = [name for name in BUILT_IN if name != "value" or not np.isnan(index.values).all()]
     return {name: [base, *(point(alpha, name) for alpha in CURVE_ALPHAS)] for name in names}

@@ -10,15 +10,17 @@ from fairtail.data.events import NO_TIME
 from fairtail.data.interactions import Interactions
 from fairtail.data.segments import TAIL, segment_items
 from fairtail.model import Embeddings, Model
-from fairtail.ranking.ranker import GAP_DEPTH, Query, Ranker
+from fairtail.ranking.ranker import Query, Ranker
+from fairtail.ranking.weights import GAP_DEPTH
 from fairtail.settings import TrainSettings
-from fairtail.training.candidates import find_candidates
-from fairtail.training.coverage import solve_coverage
-from fairtail.training.holdout import users_with_likes
+from fairtail.splits.holdout import people_of, users_with_likes
 from fairtail.training.sketch import sketch_ranker
-from fairtail.training.task import Fit
+from fairtail.training.solvers.candidates import find_audience
+from fairtail.training.solvers.coverage import solve_coverage
+from fairtail.training.task import Fit, Task
 
 _GAP_USERS = 1000
+_LIVING_SHARE = 0.25  # By default, an item with a like among this latest share is not stale.
 _SESSION_LIKES = 5
 _SESSION_EXAMPLES = 30_000
 # Both chosen on users held out of five public data sets.
@@ -26,39 +28,42 @@ _SESSION_STRETCH = 2.0  # A regression on so few likes shrinks the vector, and m
 _POPULAR_PULL = 0.4
 
 
-def build_model(fit: Fit, train: Interactions, settings: TrainSettings, gamma: float) -> Model:
-    ranker = sketch_ranker(fit, train)
-    sketch, gap = ranker.model, _score_gap(ranker, train)
-    candidates = fit.candidates or find_candidates(ranker, train, settings.preset)
+def build_model(fit: Fit, task: Task) -> Model:
+    train, settings, ranker = task.train, task.settings, sketch_ranker(fit, task)
+    model, gap = ranker.model, _score_gap(ranker, train)
+    audience = fit.audience or find_audience(ranker, train, settings.preset)
     segments = segment_items(train.popularity, settings.head_share, settings.min_likes)
-    model = replace(
-        sketch,
-        session_map=_session_map(sketch.embeddings, train, settings.seed),
-        popular_taste=_popular_taste(sketch.embeddings, train, gap),
-        score_gap=gap,
-        coverage_weights=solve_coverage(candidates, gap, segments == TAIL),
-        segments=segments,
-        stale=_stale_items(train, settings),
-        gamma=gamma,
-        min_likes=settings.min_likes,
-    )
+    stale = _stale_items(train, settings)
+    promoted = (segments == TAIL) & (~stale | ranker.index.in_stock)
+    coverage = solve_coverage(audience.candidates, gap, promoted, moving=model.follows_trends)
+    model = replace(model, score_gap=gap, coverage_weights=coverage, segments=segments, stale=stale)
+    if model.user_ids:
+        model = replace(
+            model,
+            session_map=_session_map(model.embeddings, train, settings.seed),
+            popular_taste=_popular_taste(model.embeddings, train, gap),
+        )
     model.require_finite()
     return model
 
 
 def _score_gap(ranker: Ranker, train: Interactions) -> float:
     users = users_with_likes(train, _GAP_USERS)
-    rows, scores = ranker.rank_known(train, users, Query(GAP_DEPTH, scale="raw"))
+    rows, scores = ranker.rank_many(people_of(train, users), Query(GAP_DEPTH, scale="raw"))
     last = (np.count_nonzero(rows >= 0, axis=1) - 1).clip(0)
     return float(np.mean(scores[:, 0] - scores[np.arange(len(users)), last])) or 1.0
 
 
 def _stale_items(train: Interactions, settings: TrainSettings) -> Flags:
     """An item with an undated like may be as fresh as any, so it is never stale."""
-    items, times = train.pairs.item[train.liked], train.pairs.time[train.liked]
+    items, times = train.item[train.liked], train.pairs["liked_at"][train.liked]
     last = np.full(train.shape[1], NO_TIME)
     np.maximum.at(last, items, times)
-    stale: Flags = last < train.pairs.time.max() - settings.stale_after.total_seconds() * 1000
+    since = train.now - settings.stale_after.total_seconds() * 1000
+    if "stale_after" not in settings.model_fields_set:
+        # On a quiet site, most of a living tail can go that long without a like.
+        since = min(since, np.quantile(times, 1 - _LIVING_SHARE, method="lower"))
+    stale: Flags = last < since
     stale[items[times == NO_TIME]] = False
     return stale
 

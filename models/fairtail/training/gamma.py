@@ -9,10 +9,10 @@ from fairtail.data.interactions import Interactions
 from fairtail.ranking.ranker import Query
 from fairtail.report import Report
 from fairtail.settings import TrainSettings
-from fairtail.training.als import fit_als, rule_of_thumb
-from fairtail.training.holdout import users_with_likes
+from fairtail.splits.holdout import Split, people_of, users_with_likes
 from fairtail.training.sketch import sketch_ranker
-from fairtail.training.task import Fit, Progress, no_progress
+from fairtail.training.solvers.als import fit_als, rule_of_thumb
+from fairtail.training.task import Fit, Progress, Task, no_progress
 
 STAND_IN = 1.5
 # From 2 on, the criterion would give fewer interactions to better-liked items.
@@ -38,7 +38,7 @@ def choose_gamma(
     if settings.gamma is None:
         if previous and previous.gamma_fixed:
             return Gamma(previous.gamma, True)
-        if settings.preset == "fast" or settings.model in ("popular", "random"):
+        if settings.preset == "fast" or settings.model in ("recent", "own", "popular", "random"):
             note = f"Gamma is the stand-in {STAND_IN}, to save time. gamma=estimate fits it."
             return Gamma(STAND_IN, False, (note,))
     return estimate_gamma(train, settings, progress)
@@ -91,6 +91,9 @@ def _plain_exposure(train: Interactions, settings: TrainSettings, progress: Prog
         device=settings.device,
         progress=lambda _, done: progress("estimating gamma", done),
     )
-    ranker = sketch_ranker(Fit(embeddings, {}), train)
-    rows = ranker.rank_known(train, users_with_likes(train, _MOST_USERS), Query(_LIST_LENGTH)).rows
+    ranker = sketch_ranker(
+        Fit(embeddings, {}), Task(Split("random", train, None), settings, STAND_IN)
+    )
+    people = people_of(train, users_with_likes(train, _MOST_USERS))
+    rows = ranker.rank_many(people, Query(_LIST_LENGTH)).rows
     return np.bincount(rows[rows >= 0], minlength=train.shape[1])

@@ -1,39 +1,45 @@
 """A whole training run: hold out, tune, measure, then refit on everything."""
 
 import pkgutil
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fairtail.data.catalogue import Catalogue
+from fairtail.data.event_types import DESCRIPTIONS
 from fairtail.data.events import Events
 from fairtail.data.interactions import Interactions
-from fairtail.data.likes import LikeRule
+from fairtail.data.like_rule import LikeRule, rating_scale
 from fairtail.data.segments import SEGMENT_NAMES
 from fairtail.errors import TooLittleData
 from fairtail.model import Model
-from fairtail.ranking.ranker import Ranker
 from fairtail.report import DataSummary, Report
 from fairtail.settings import TrainSettings
+from fairtail.splits.holdout import Split
+from fairtail.splits.protocols import training_split
 from fairtail.training.figures import measure_curves, measure_figures
 from fairtail.training.finish import build_model
 from fairtail.training.gamma import choose_gamma
-from fairtail.training.holdout import split_by_user, users_with_likes
-from fairtail.training.task import Method, Progress, Task, no_progress
+from fairtail.training.task import Method, Progress, Scalars, Task, no_progress
 
 # By name, because some of these import torch, which takes seconds.
 METHODS = {
-    "blend": "fairtail.training.blend:fit",
-    "mf": "fairtail.training.gradient.fit:fit",
-    "lightgcn": "fairtail.training.gradient.fit:fit",
-    "rankals": "fairtail.training.rankals:fit",
-    "popular": "fairtail.training.simple:fit_popular",
-    "random": "fairtail.training.simple:fit_random",
+    "blend": "fairtail.training.methods.blend:fit",
+    "mf": "fairtail.training.methods.bpr:fit",
+    "lightgcn": "fairtail.training.methods.bpr:fit",
+    "rankals": "fairtail.training.methods.rankals:fit",
+    "recent": "fairtail.training.methods.baselines:fit_recent",
+    "own": "fairtail.training.methods.baselines:fit_own",
+    "popular": "fairtail.training.methods.baselines:fit_popular",
+    "random": "fairtail.training.methods.baselines:fit_random",
 }
-HOLDOUT_SHARE = 0.125  # The IPL paper's validation-to-train ratio, 1 to 7.
-LEAST_HELD_OUT = 100
-_CURVE_USERS = {"default": 6000, "fast": 1000}
+_FIGURE_REQUESTS = 50_000
+_CURVE_REQUESTS = {"default": 6000, "fast": 1000}
+_REPLAYED_CURVE_REQUESTS = 3000
 _RETUNE_GROWTH = 1.5
+_TYPES_LISTED = 20
 
 
 class Trained(NamedTuple):
@@ -49,122 +55,122 @@ def train(
     catalogue: Catalogue | None = None,
     progress: Progress = no_progress,
 ) -> Trained:
-    """`previous` is the live model's report. Its gamma is kept, and what it tuned is reused."""
+    """`previous` is the live model's report. Its gamma, rating scale and tuning are reused."""
     progress("reading likes", 0.0)
-    everything = Interactions.from_events(events, LikeRule.for_events(events, settings))
-    everything = _only_liked_rows(everything, len(events))
-    parts = _hold_out(everything, settings.seed)
-    model, report = tune(
-        *parts, settings, previous=previous, catalogue=catalogue, progress=progress
-    )
-    if report.validation:
-        del model, parts
-        model = refit(everything, report, progress)
-    liking = int(np.count_nonzero(everything.rule.strength(everything.rule.signals(events))))
-    data = _summarise(everything, model, len(events), liking)
-    return Trained(model, report.model_copy(update={"data": data}))
+    known_top = previous.data.rating_top if previous else None
+    rule = LikeRule.for_events(events, settings, known_top)
+    read = {"events": len(events), "types": _types_read(events, rule)}
+    read["rating_top"] = rating_scale(events.rating, known_top).top
+    split = training_split(*_only_liked_rows(events, rule), settings.seed)
+    model, report = fit_split(split, settings, previous, catalogue, progress)
+    return Trained(model, report.model_copy(update={"data": report.data.model_copy(update=read)}))
 
 
-def tune(
-    train: Interactions,
-    validation: Interactions | None,
+def fit_split(
+    split: Split,
     settings: TrainSettings,
-    *,
     previous: Report | None = None,
     catalogue: Catalogue | None = None,
     progress: Progress = no_progress,
+    *,
     curves: bool = True,
 ) -> Trained:
-    """Fit on `train` alone, under its rows, and measure on `validation`."""
-    if validation is not None and not validation.likes.nnz:
-        validation = None
-    gamma = choose_gamma(train, settings, previous, progress)
-    reused = previous if previous and _still_fits(previous, settings, train) else None
-    task = Task(train, validation, settings, gamma.value, reused.tuned if reused else {}, progress)
-    fit = _method(settings)(task)
-    progress("finishing", 0.0)
-    model = build_model(fit, train, settings, gamma.value)
+    """Tune and measure on the validation part, then refit if the split says so."""
+    gamma = choose_gamma(split.train, settings, previous, progress)
+    reused = previous if previous and _still_fits(previous, settings, split) else None
+    known = {i: catalogue[i] for i in split.train.item_ids if i in catalogue} if catalogue else {}
+    task = Task(split, settings, gamma.value, known, reused.tuned if reused else {}, None, progress)
+    model, tuned = _fit(task)
 
-    figures, points, curve_users, notes = None, {}, 0, list(gamma.notes)
-    if validation is None:
+    figures, points, sample, notes = None, {}, None, list(gamma.notes)
+    if split.validation is None:
         notes.append("Too little data to hold any out: settings are fixed defaults, unmeasured.")
     else:
         progress("measuring", 0.0)
-        figures = measure_figures(Ranker(model), train, validation)
+        figures = measure_figures(model, task, split.validation.sample(_FIGURE_REQUESTS))
         if curves:
             progress("measuring", 0.2)
-            most_users = _CURVE_USERS[settings.preset]
-            curve_users = len(users_with_likes(validation, most_users))
-            known = {i: catalogue[i] for i in model.item_ids if i in catalogue} if catalogue else {}
-            points = measure_curves(Ranker(model, known), train, validation, most_users)
+            most = _CURVE_REQUESTS[settings.preset]
+            sample = split.validation.sample(
+                min(most, _REPLAYED_CURVE_REQUESTS) if task.timed else most
+            )
+            points = measure_curves(model, task, sample)
+
+    if split.refit_on:
+        task = replace(
+            task, split=Split(split.kind, split.refit_on, None), tuned=tuned, scorer=model.scorer
+        )
+        del model
+        model, _ = _fit(
+            replace(task, progress=lambda stage, done: progress(f"refit: {stage}", done))
+        )
     report = Report(
         settings=settings,
-        data=_summarise(train, model, len(train.liked), train.likes.nnz),
+        data=_summarise(task.train, model),
         gamma=gamma.value,
         gamma_fixed=gamma.fixed,
-        tuned=dict(fit.tuned),
-        tuned_on_likes=reused.tuned_on_likes if reused else train.likes.nnz,
+        tuned=dict(tuned),
+        tuned_on_likes=reused.tuned_on_likes if reused else split.train.likes.nnz,
         validation=figures,
         curves=points,
-        curve_users=curve_users,
+        curve_users=len(sample or ()),
         notes=notes,
     )
     return Trained(model, report)
 
 
-def refit(everything: Interactions, report: Report, progress: Progress = no_progress) -> Model:
-    """Repeat a tuned fit on more data, with its scalars frozen."""
-
-    def refit_progress(stage: str, done: float) -> None:
-        progress(f"refit: {stage}", done)
-
-    task = Task(everything, None, report.settings, report.gamma, report.tuned, refit_progress)
-    fit = _method(report.settings)(task)
-    refit_progress("finishing", 0.0)
-    return build_model(fit, everything, report.settings, report.gamma)
+def _fit(task: Task) -> tuple[Model, Scalars]:
+    method: Method = pkgutil.resolve_name(METHODS[task.settings.model])
+    # After each small product, BLAS's own threads would spin on the CPUs that ours need.
+    with threadpool_limits(1, "blas"):
+        fit = method(task)
+        task.progress("finishing", 0.0)
+        return build_model(fit, task), fit.tuned
 
 
-def _hold_out(data: Interactions, seed: int) -> tuple[Interactions, Interactions | None]:
-    rest, held_out = split_by_user(data, HOLDOUT_SHARE, np.random.default_rng(seed))
-    return (rest, held_out) if held_out.likes.nnz >= LEAST_HELD_OUT else (data, None)
-
-
-def _method(settings: TrainSettings) -> Method:
-    method: Method = pkgutil.resolve_name(METHODS[settings.model])
-    return method
-
-
-def _still_fits(previous: Report, settings: TrainSettings, train: Interactions) -> bool:
+def _still_fits(previous: Report, settings: TrainSettings, split: Split) -> bool:
     """Whether a search would be run under the same settings, on data of about the same size."""
     free = {"retune", "seed", "device", "accuracy_budget", "stale_after"}
     same = previous.settings.model_dump(exclude=free) == settings.model_dump(exclude=free)
-    growth = train.likes.nnz / previous.tuned_on_likes
+    growth = split.train.likes.nnz / previous.tuned_on_likes
     close = 1 / _RETUNE_GROWTH < growth < _RETUNE_GROWTH
-    return same and close and previous.validation is not None and not settings.retune
+    alike = previous.validation is not None and previous.validation.split == split.kind
+    return same and close and alike and not settings.retune
 
 
-def _only_liked_rows(data: Interactions, events: int) -> Interactions:
+def _only_liked_rows(events: Events, rule: LikeRule) -> tuple[Events, Interactions]:
     """Without the users and items that have no like. The ranker treats those as new."""
-    likes = np.diff(data.likes.indptr)
-    data = data.select((likes[data.user] > 0) & (data.popularity[data.pairs.item] > 0)).compact()
-    users, items = data.shape
-    if users < 2 or items < 2:
+    data = Interactions.from_events(events, rule)
+    liking, liked = data.likes_per_user > 0, data.popularity > 0
+    if (users := int(liking.sum())) < 2 or liked.sum() < 2:
         advice = "Import more events, or check min_rating and type_weights."
         raise TooLittleData(
-            f"Too little data to train: the {events:,} events hold likes by {users:,} user(s) of "
-            f"{items:,} item(s), and it takes 2 of each. {advice if events else 'Import events.'}"
+            f"Too little data to train: the {len(events):,} events hold likes by {users:,} user(s) "
+            f"of {liked.sum():,} item(s), and it takes 2 of each. "
+            f"{advice if len(events) else 'Import events.'}"
         )
-    return data
+    if liking.all() and liked.all():
+        return events, data
+    del data
+    events = events.select(liking[events.user] & liked[events.item]).compact()
+    return events, Interactions.from_events(events, rule)
 
 
-def _summarise(data: Interactions, model: Model, events: int, liking_events: int) -> DataSummary:
+def _types_read(events: Events, rule: LikeRule) -> dict[str, str]:
+    counts = np.bincount(events.type, minlength=len(events.type_names))
+    names = (events.type_names[row] for row in np.argsort(-counts)[:_TYPES_LISTED] if counts[row])
+    return {name: DESCRIPTIONS[rule.meaning(name)] for name in names}
+
+
+def _summarise(data: Interactions, model: Model) -> DataSummary:
     counts = np.bincount(model.segments, minlength=len(SEGMENT_NAMES)).tolist()
+    rated = data.pairs["rating"].any()
     return DataSummary(
-        events=events,
-        users=len(users_with_likes(data)),
+        events=len(data.pairs),
+        users=np.count_nonzero(data.likes_per_user),
         items=np.count_nonzero(data.popularity),
         likes=data.likes.nnz,
-        repeat_share=max(1 - data.likes.nnz / max(liking_events, 1), 0.0),
-        min_rating=data.rule.min_rating,
+        repeat_share=1 - data.likes.nnz / data.pairs["count"][data.liked].sum(dtype=np.float64),
+        min_rating=data.rule.min_rating if rated else None,
         segments=dict(zip(SEGMENT_NAMES, counts, strict=True)),
     )

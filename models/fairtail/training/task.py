@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
-from fairtail.arrays import Floats
+from fairtail.arrays import Counts, Floats
+from fairtail.data.catalogue import Catalogue
 from fairtail.data.interactions import Interactions
-from fairtail.model import Embeddings, Neighbours
+from fairtail.data.trends import Trends, current_demand
+from fairtail.model import Embeddings, Links, Scorer
 from fairtail.settings import TrainSettings
-
-if TYPE_CHECKING:
-    from fairtail.training.candidates import Candidates
+from fairtail.splits.holdout import Holdout, Split
+from fairtail.training.solvers.candidates import Audience
 
 Progress = Callable[[str, float], None]
 """Takes the name of a stage, and how much of that stage is done, from 0 to 1."""
@@ -24,24 +26,47 @@ def no_progress(stage: str, done: float) -> None:
 
 @dataclass(frozen=True)
 class Task:
-    """With `validation`, a method tunes and stops early. Without, it repeats `tuned`, and falls
-    back on fixed defaults for whatever that lacks.
+    """With a validation part, a method tunes and stops early. Without, it repeats `tuned` and
+    `scorer`, and falls back on fixed defaults for whatever those lack.
     """
 
-    train: Interactions
-    validation: Interactions | None
+    split: Split
     settings: TrainSettings
     gamma: float
+    catalogue: Catalogue = field(default_factory=dict)  # Only items of the split.
     tuned: Scalars = field(default_factory=dict)
+    scorer: Scorer | None = None
     progress: Progress = no_progress
+
+    @property
+    def train(self) -> Interactions:
+        return self.split.train
+
+    @property
+    def validation(self) -> Holdout | None:
+        return self.split.validation
+
+    @property
+    def timed(self) -> bool:
+        return self.split.kind == "time"
+
+    @cached_property
+    def trends(self) -> Trends:
+        return Trends.of(self.train) if self.timed else Trends.undated(self.train.popularity)
+
+    @cached_property
+    def demand(self) -> Counts:
+        return current_demand(self.train) if self.timed else self.train.popularity
 
 
 class Fit(NamedTuple):
     embeddings: Embeddings
-    tuned: Scalars  # All that is needed to repeat this fit on more data, such as the epoch count.
-    neighbours: Neighbours | None = None
+    tuned: Scalars  # What is needed to repeat this fit on more data, such as the epoch count.
+    scorer: Scorer = Scorer.of({"bias": 1, "taste_trained": 1})
+    neighbours: Links = Links.none()
+    followers: Links = Links.none()
     offsets: Floats | None = None
-    candidates: "Candidates | None" = None  # If the method found them anyway.
+    audience: Audience | None = None  # If the method found it anyway, with the offsets in it.
 
 
 Method = Callable[[Task], Fit]

@@ -75,7 +75,7 @@ class Context:
         state = self.state
 
         def unranked() -> bool:
-            return state.current is not None and state.current.ranker.shelf.row_of(item_id) is None
+            return state.current is not None and state.current.ranker.index.row_of(item_id) is None
 
         if item_id in state.memory.catalogue and unranked():
             await state.settle()

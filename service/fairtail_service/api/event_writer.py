@@ -81,5 +81,5 @@ class EventWriter:
                 )
                 if list_id and (new or event.event_id is None)
             ]
-            record_wins(connection, self._list_ids, self._state.memory.histories.rule, clicks)
+            record_wins(connection, self._list_ids, self._state.memory.rule, clicks)
         return added

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from fairtail.data.segments import HEAD, TAIL
 from fairtail.durations import format_duration
 from fairtail.metrics import bias
+from fairtail.metrics.figures import bias_figures
 from fairtail_service.bias import counts
 from fairtail_service.bias.cells import ALPHA_STEPS, SECOND, Labels, level_for
 from fairtail_service.bias.counts import Entry
@@ -26,7 +27,8 @@ TERMS = {
     "impression": "One item in a list that was served. Previews and batches do not count.",
     "interaction": "A like that came with the list_id of a list that held the item. It counts "
     "once for each list and item, at the time of the list.",
-    "fair_share": "An available item's popularity to the power of 2 - gamma, over the sum of "
+    "demand": "An item's likes, with recent ones counting for more if the data has times.",
+    "fair_share": "An available item's demand to the power of 2 - gamma, over the sum of "
     "that for all available items.",
     "di": "The standard deviation over the mean of interactions per fair share, over the "
     "available items that have likes.",
@@ -59,8 +61,9 @@ def measure(
         series.append(_step(start, steps[start], totals))
 
     totals = Totals(yardstick, impressions, wins)
-    offered = impressions[yardstick.available]
-    judged = wins, yardstick.likes, yardstick.gamma
+    offered = yardstick.available
+    counted = impressions[offered], wins[offered], yardstick.demand[offered]
+    figures = bias_figures(*counted, yardstick.offered)
     needed = yardstick.wins_for_di + int(wins[yardstick.likes == 0].sum())
     enough = wins.sum() >= needed
     return Bias(
@@ -71,12 +74,9 @@ def measure(
             end=_moment(now),
             step_seconds=level.span // SECOND,
         ),
-        lcc=bias.tail_coverage(offered, yardstick.segments[yardstick.available]),
-        gini=bias.gini(offered),
-        coverage=bias.coverage(offered) if impressions.any() else None,
-        di=bias.deviation_of_interactions(*judged) if enough else None,
-        di_floor=bias.deviation_floor(*judged),
-        mi=bias.mutual_information(*judged) if enough else None,
+        **{name: figures[name] for name in ("lcc", "gini", "di_floor")},
+        coverage=figures["coverage"] if impressions.any() else None,
+        **{name: figures[name] if enough else None for name in ("di", "mi")},
         interactions_needed=needed,
         segments=totals.segments(),
         curve=totals.curve(),
@@ -92,13 +92,13 @@ def _traffic(entries: Sequence[Entry], totals: Totals) -> Traffic:
     yardstick = totals.yardstick
     lists = sum(tally.lists for _, tally in entries)
     shown, won = int(totals.impressions.sum()), int(totals.wins.sum())
-    values = yardstick.values if shown else None
+    valued = shown and not np.isnan(yardstick.values).all()
     return Traffic(
         lists=lists,
         impressions=shown,
         interactions=won,
         ctr=bias.ratio(won, shown),
-        value_won=None if values is None else (totals.wins * values).sum(),
+        value_won=np.nansum(totals.wins * yardstick.values) if valued else None,
         fallback_rate=bias.ratio(sum(tally.fallbacks for _, tally in entries), lists),
         rp=bias.recommendation_popularity(totals.impressions, yardstick.popularity),
         apl=bias.tail_share(totals.impressions, yardstick.segments),

@@ -8,11 +8,8 @@ from pydantic import BaseModel, Field
 from fairtail.data.segments import DISTANT, SEGMENT_NAMES
 from fairtail.ranking.ranker import Ranker
 from fairtail_service.bias.cells import DAY, DAYS
-from fairtail_service.bias.counts import read_counts
 from fairtail_service.bias.shares import Totals
-from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.state.live import Live
-from fairtail_service.storage.schema import now_ms
 
 
 class Exposure(BaseModel):
@@ -24,10 +21,9 @@ class Exposure(BaseModel):
 
 
 def item_exposure(connection: sa.Connection, live: Live, item_id: str) -> Exposure:
-    """The item must be on the live shelf."""
-    row = live.ranker.shelf.rows_of([item_id])[0]
-    entries = read_counts(connection, DAYS, DAYS.start_of(now_ms() - DAYS.longest_window), {})
-    totals = Totals.of(yardstick_of(live), entries)
+    """The item must be in the live index."""
+    row = live.ranker.index.rows_of([item_id])[0]
+    totals = Totals.of_month(connection, live)
     return Exposure(
         impressions=totals.impressions[row],
         interactions=totals.wins[row],
@@ -61,16 +57,18 @@ NO_MODEL = ItemDiagnostics(eligible=False, reasons=["No model is live yet, so th
 
 
 def diagnose(item_id: str, live: Live, exposure: Exposure, default_weights: str) -> ItemDiagnostics:
-    shelf = live.ranker.shelf
-    row = int(shelf.rows_of([item_id])[0])
-    weights = {name: float(scales["rank"][row]) for name, scales in live.ranker.weights.items()}
+    index = live.ranker.index
+    row = int(index.rows_of([item_id])[0])
+    weights = {
+        name: float(scales["rank"].values[row]) for name, scales in live.ranker.weights.items()
+    }
     return ItemDiagnostics(
-        eligible=shelf.available[row],
+        eligible=index.available[row],
         reasons=[*_reasons(live.ranker, row), _outcome(exposure)],
         model_version=live.version,
-        popularity=shelf.popularity[row],
-        segment=SEGMENT_NAMES[shelf.segments[row]],
-        offset=shelf.offsets[row],
+        popularity=index.popularity[row],
+        segment=SEGMENT_NAMES[index.segments[row]],
+        offset=index.arrays.offsets[row],
         weight=weights.get(default_weights),
         weights=weights,
         **exposure.model_dump(),
@@ -78,27 +76,29 @@ def diagnose(item_id: str, live: Live, exposure: Exposure, default_weights: str)
 
 
 def _reasons(ranker: Ranker, row: int) -> Iterator[str]:
-    model, shelf = ranker.model, ranker.shelf
-    if not shelf.available[row]:
+    model, index = ranker.model, ranker.index
+    if not index.available[row]:
         yield "It is marked unavailable, so no list holds it. Set `available` with PUT /items."
         return
     if row >= len(model.item_ids):
         yield "Nobody had liked it when the model was trained." + (
-            " It starts from the mean of its categories."
-            if shelf.items[row].categories
-            else " With no category either, it ranks low. Give it one with PUT /items."
+            " It is matched to shoppers by its title and categories."
+            if index.telling[row]
+            else " No other item shares its words or categories, so only its own likes raise it."
         )
-    if shelf.segments[row] == DISTANT:
+    if ranker.trials and row in ranker.trials.rows:
+        yield "It is new, so it is on trial: it gets a few slots, for the likeliest shoppers."
+    if index.segments[row] == DISTANT:
         yield (
             f"Fewer than {model.min_likes} users like it, so `popularity` and `coverage` do not "
             "push it. Uploaded weights can."
         )
-    elif shelf.dead_stock[row]:
+    elif index.dead_stock[row]:
         yield (
             "It has had no like for a long time, so `popularity` and `coverage` do not push it. "
             "If it is in stock, mark it available."
         )
-    if offset := round(float(shelf.offsets[row]), 2):
+    if offset := round(float(index.arrays.offsets[row]), 2):
         verb, due = ("raises", "less") if offset > 0 else ("lowers", "more")
         yield f"Its offset {verb} it, because it would otherwise win {due} than its fair share."
 

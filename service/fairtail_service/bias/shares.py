@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+import sqlalchemy as sa
 
 from fairtail.arrays import Counts, Doubles, Flags
 from fairtail.data.segments import SEGMENT_NAMES
 from fairtail.metrics.bias import ratio
-from fairtail_service.bias.cells import unpack
-from fairtail_service.bias.counts import Entry
+from fairtail_service.bias.cells import DAYS, unpack
+from fairtail_service.bias.counts import Entry, read_counts
 from fairtail_service.bias.schemas import Segment, ServedItem, Shares, Verdict
-from fairtail_service.bias.yardstick import Yardstick
+from fairtail_service.bias.yardstick import Yardstick, yardstick_of
+from fairtail_service.state.live import Live
+from fairtail_service.storage.schema import now_ms
 
 CURVE_PARTS = 20
 LISTED_ITEMS = 10
@@ -37,6 +40,12 @@ class Totals:
             rows = yardstick.rows_by_key.take(keys, mode="clip")
             np.add.at(wins if cell.kind == "wins" else impressions, rows, counts)
         return cls(yardstick, impressions, wins)
+
+    @classmethod
+    def of_month(cls, connection: sa.Connection, live: Live) -> Self:
+        """All the counts that are kept."""
+        since = DAYS.start_of(now_ms() - DAYS.longest_window)
+        return cls.of(yardstick_of(live), read_counts(connection, DAYS, since, {}))
 
     def segments(self) -> dict[str, Segment]:
         return {name: self._segment(code) for code, name in enumerate(SEGMENT_NAMES)}

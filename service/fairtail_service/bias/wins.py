@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from fairtail.arrays import Flags
-from fairtail.data.events import NO_TIME, Events
-from fairtail.data.likes import LikeRule
+from fairtail.data.like_rule import LikeRule
 from fairtail_service.bias.cells import HOUR, SECOND, Tally, coarsened, pack_keys
 from fairtail_service.bias.counts import Cell, add_counts
 from fairtail_service.bias.list_ids import VALID_FOR, ListIds, ServedList
@@ -45,7 +43,8 @@ def record_wins(
         return
     now = now_ms()
     claims: dict[tuple[int, int, int], ServedList] = {}
-    for click, liked in zip(clicks, _are_likes(clicks, rule), strict=True):
+    _, _, types, ratings, quantities = zip(*clicks, strict=True)
+    for click, liked in zip(clicks, rule.read(types, ratings, quantities).likes, strict=True):
         served = list_ids.read(click.list_id, now) if liked else None
         if served is not None and click.item_key in served.item_keys.tolist():
             claims[served.time, served.nonce, click.item_key] = served
@@ -65,20 +64,3 @@ def forget_old_wins(connection: sa.Connection, now: int) -> None:
     """Once its list id has expired on every replica's clock, a click cannot be repeated."""
     expired = now - int(VALID_FOR.total_seconds()) * SECOND - HOUR
     connection.execute(wins.delete().where(wins.c.served_at < expired))
-
-
-def _are_likes(clicks: Sequence[Click], rule: LikeRule) -> Flags:
-    _, _, types, ratings, quantities = zip(*clicks, strict=True)
-    each = np.arange(len(clicks), dtype=np.int32)
-    events = Events(
-        user_ids=(),
-        item_ids=(),
-        type_names=types,
-        user=each,
-        item=each,
-        type=each,
-        time=np.full(len(clicks), NO_TIME),
-        rating=np.array(ratings, np.float32),
-        quantity=np.array(quantities, np.float32),
-    )
-    return rule.strength(rule.signals(events)) > 0

@@ -11,6 +11,7 @@ from fairtail.arrays import Counts, Doubles, Flags, Rows
 from fairtail.data.catalogue import Item
 from fairtail.data.segments import DISTANT, Segments
 from fairtail.metrics import bias
+from fairtail.metrics.figures import ItemFacts
 from fairtail_service.state.live import Live
 
 MIN_INTERACTIONS = 100
@@ -18,20 +19,22 @@ MIN_INTERACTIONS = 100
 
 @dataclass(frozen=True)
 class Yardstick:
-    """Arrays follow the shelf's rows, then have one more for items that are not on the shelf."""
+    """Arrays follow the index's rows, then have one more for items that are not in it."""
 
     item_ids: Sequence[str]
     items: Sequence[Item]
     rows_by_key: Rows
     popularity: Counts
+    demand: Counts
     segments: Segments
+    values: Doubles  # NaN for none.
     available: Flags
     gamma: float
 
     @cached_property
     def likes(self) -> Counts:
-        """Popularity, but 0 for an unavailable item: it cannot win, so nothing is due to it."""
-        return self.popularity * self.available
+        """Current demand, but 0 for an unavailable item: it cannot win, so it is due nothing."""
+        return self.demand * self.available
 
     @cached_property
     def fair_shares(self) -> Doubles:
@@ -39,10 +42,10 @@ class Yardstick:
         return due / (due.sum() or 1)
 
     @cached_property
-    def values(self) -> Doubles | None:
-        """None if the catalogue gives no item a value."""
-        values = np.array([*(item.value for item in self.items), None], np.float64)
-        return None if np.isnan(values).all() else np.nan_to_num(values)
+    def offered(self) -> ItemFacts:
+        """The available items alone."""
+        rows = self.available
+        return ItemFacts(self.popularity[rows], self.segments[rows], self.values[rows], self.gamma)
 
     @cached_property
     def by_popularity(self) -> Counts:
@@ -68,16 +71,19 @@ _by_live: WeakKeyDictionary[Live, Yardstick] = WeakKeyDictionary()
 def yardstick_of(live: Live | None) -> Yardstick:
     if live is None:
         none = np.zeros(1, np.int64)
-        return Yardstick([], [], np.full(1, -1, np.int32), none, np.full(1, DISTANT), none > 0, 1)
+        by_item = none, none, np.full(1, DISTANT), np.full(1, np.nan), none > 0
+        return Yardstick([], [], np.full(1, -1, np.int32), *by_item, 1)
     if live not in _by_live:
-        shelf = live.ranker.shelf
+        index = live.ranker.index
         _by_live[live] = Yardstick(
-            item_ids=shelf.item_ids,
-            items=shelf.items,
+            item_ids=index.item_ids,
+            items=index.items,
             rows_by_key=live.rows_by_key,
-            popularity=np.pad(shelf.popularity, (0, 1)),
-            segments=np.pad(shelf.segments, (0, 1), constant_values=DISTANT),
-            available=np.pad(shelf.available, (0, 1)),
+            popularity=np.pad(index.popularity, (0, 1)),
+            demand=np.pad(index.demand, (0, 1)),
+            values=np.append(index.values, np.nan),
+            segments=np.pad(index.segments, (0, 1), constant_values=DISTANT),
+            available=np.pad(index.available, (0, 1)),
             gamma=live.ranker.model.gamma,
         )
     return _by_live[live]

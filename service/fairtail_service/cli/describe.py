@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from fairtail.report import CurvePoint, Report
+from fairtail.report import BASELINES, CurvePoint, Report
 from fairtail.training.figures import CURVE_K
 from fairtail_service.cli.assignments import format_assignments
 from fairtail_service.jobs.queue import Job
@@ -38,9 +38,7 @@ def version_in_full(version: Version) -> None:
     _field("File", f"{version.artifact}, {version.size_bytes / 1e6:,.1f} MB")
     _field("SHA-256", version.checksum)
     for weights, points in report.curves.items():
-        print(
-            f"\nTrade-off with weights={weights}: lists of {CURVE_K}, {report.curve_users:,} users"
-        )
+        print(f"\nTrade-off with weights={weights}: {report.curve_users:,} lists of {CURVE_K}")
         _curve(points)
     if report.curves:
         print(
@@ -88,13 +86,17 @@ def _summary(report: Report) -> None:
     _field("Data", f"{data.likes:,} likes by {data.users:,} users, in {data.events:,} events{rule}")
     segments = ", ".join(f"{count:,} {name}" for name, count in data.segments.items())
     _field("Items", f"{data.items:,} ({segments})")
+    named = [f"{name} ({meaning})" for name, meaning in data.types.items() if name]
+    if named:
+        _field("Types", ", ".join(name if name.isprintable() else ascii(name) for name in named))
     _field("Repeats", f"{data.repeat_share:.0%} of liking events repeat an earlier like")
     if data.repeat_share >= _MANY_REPEATS:
         _field("", "Lists leave out what a user has seen; include_seen=true lets it return.")
     if figures:
         _field(
             "Accuracy",
-            f"NDCG@{figures.k} {figures.ndcg:.3f} (most-popular list: {figures.popular_ndcg:.3f}), "
+            f"NDCG@{figures.k} {figures.ndcg:.3f} "
+            f"({BASELINES[figures.baseline]}: {figures.baseline_ndcg:.3f}), "
             f"recall {figures.recall:.3f}, precision {figures.precision:.3f}",
         )
         _field(
@@ -102,7 +104,13 @@ def _summary(report: Report) -> None:
             f"DI {_number(figures.di)} (noise floor {_number(figures.di_floor)}, gamma "
             f"{report.gamma:.2f}), APL {_number(figures.apl)}, LCC {_number(figures.lcc)}",
         )
-        _field("", f"Both on {figures.likes:,} held-out likes, before the refit on everything.")
+        basis = f"{figures.likes:,} likes held out at random"
+        if figures.split == "time":
+            basis = (
+                f"a replay of the latest tenth of the events ({figures.users:,} lists, "
+                f"{figures.strangers:,} of them for strangers)"
+            )
+        _field("", f"Both on {basis}, before the refit on everything.")
     for note in report.notes:
         _field("Note", note)
 

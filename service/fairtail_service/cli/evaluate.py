@@ -25,8 +25,15 @@ def evaluate(
         typer.Argument(help="Events, which are pooled; for `given`, a train and a test file."),
     ],
     protocol: Annotated[
-        Literal["ipl", "long-tail", "temporal", "given"], typer.Option(help="How to split.")
-    ] = "ipl",
+        Literal["replay", "last-out", "ipl", "long-tail", "temporal", "given"] | None,
+        typer.Option(help="How to split. Left out: replay if the events have times, or else ipl."),
+    ] = None,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", "--repeats", help="For replay: keep repeats in.")
+    ] = False,
+    cut_off: Annotated[
+        str | None, typer.Option(metavar="DATE", help="For replay: test from here on.")
+    ] = None,
     methods: Annotated[
         list[str] | None,
         _several("--method", "NAME", "Such as blend, mf, lightgcn+ipl or all. Six, if left out."),
@@ -48,7 +55,9 @@ def evaluate(
         Literal["rank", "raw"], typer.Option(help="`raw` mixes unscaled scores and weights.")
     ] = "rank",
     k: Annotated[int | None, typer.Option(help="List length, if not the protocol's.")] = None,
-    items: Annotated[Path | None, typer.Option(help="A file of items, for their values.")] = None,
+    items: Annotated[
+        Path | None, typer.Option(help="A file of items, for values and texts.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="A folder for the JSON, the split, the lists and a report.")
     ] = None,
@@ -59,6 +68,7 @@ def evaluate(
     rating: flags.Rating = None,
     quantity: flags.Quantity = None,
     event_id: flags.EventId = None,
+    status: flags.Status = None,
     as_type: flags.AsType = None,
     date_format: flags.DateFormat = None,
     timezone: flags.Timezone = None,
@@ -84,6 +94,7 @@ def evaluate(
             rating=rating,
             quantity=quantity,
             event_id=event_id,
+            status=status,
             as_type=as_type,
             date_format=date_format,
             timezone=timezone,
@@ -108,6 +119,8 @@ def evaluate(
             weights=_words(weights) or ["popularity"],
             scale=scale,
             k=k,
+            include_seen=include_seen,
+            cut_off=cut_off,
             catalogue=read_catalogue(items) if items else None,
             progress=progress,
         )

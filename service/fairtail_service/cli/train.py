@@ -25,14 +25,14 @@ def train(
 
     Settings given to the live version are repeated, with those of --set on top.
     """
-    from fairtail.training import ranks
+    from fairtail.training import distributed
     from fairtail_service.jobs.training import assist
 
     requested = parse_assignments(assignments)
     for stop in (signal.SIGINT, signal.SIGTERM):  # A shell's background job starts deaf to SIGINT.
         signal.signal(stop, signal.default_int_handler)
-    with ranks.joined():
-        if ranks.rank() == 0:
+    with distributed.joined():
+        if distributed.rank() == 0:
             _train(requested, reset)
         else:
             assist()

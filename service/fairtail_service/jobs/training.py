@@ -11,7 +11,7 @@ from fairtail.errors import FairtailError
 from fairtail.model_file import model_bytes
 from fairtail.report import Report
 from fairtail.settings import TrainSettings
-from fairtail.training import ranks
+from fairtail.training import distributed
 from fairtail.training.run import Trained, train
 from fairtail.training.task import Progress, no_progress
 from fairtail_service.errors import Busy, Conflict, Unreachable
@@ -26,7 +26,7 @@ from fairtail_service.storage.changes import latest_revision
 from fairtail_service.storage.database import Database, patiently
 from fairtail_service.storage.event_scan import load_events
 from fairtail_service.storage.import_keys import release_abandoned_keys
-from fairtail_service.storage.items import load_catalogue
+from fairtail_service.storage.items import items, load_catalogue
 
 _PUBLISH_WAIT_SECONDS = 600  # A finished model is worth waiting for the end of an import.
 
@@ -56,19 +56,21 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
         basis = None if job.reset else live
         effective = combine(settings.train, basis, job.settings)
         revision, events = latest_revision(connection), load_events(connection)
+        last_item_key = connection.scalar(sa.select(sa.func.max(items.c.key))) or 0
         previous = None
         if basis and not publishing.learned_from_undone_events(connection, basis):
             previous = basis.report
         inputs = _Inputs(events, effective.settings, previous, load_catalogue(connection))
     resources.require_room(len(events.user_ids), len(events.item_ids), effective.settings)
 
-    model, report = ranks.from_first(inputs).train(progress)
+    model, report = distributed.from_first(inputs).train(progress)
     del inputs, events
     model.require_finite()
     progress("publishing", 0.0)
     candidate = Candidate(
         **publishing.store(registry, token, model_bytes(model)),
         data_revision=revision,
+        last_item_key=last_item_key,
         overrides=effective.overrides,
         configured=effective.configured,
         report=report,
@@ -83,10 +85,10 @@ def attempt(registry: Registry, settings: Settings, token: str, progress: Progre
 def assist() -> None:
     """The part of every rank but the first, under `torchrun`. It needs no database."""
     try:
-        inputs: Any = ranks.from_first(None)
+        inputs: Any = distributed.from_first(None)
         inputs.train()
     except RuntimeError as error:  # As when the first rank stops, having given its reason.
-        raise FairtailError(f"Rank {ranks.rank()} stopped: {error}") from None
+        raise FairtailError(f"Rank {distributed.rank()} stopped: {error}") from None
 
 
 def train_now(

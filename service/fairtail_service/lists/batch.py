@@ -11,10 +11,9 @@ from pydantic import ValidationError
 from fairtail.data.fields import clean_id
 from fairtail.errors import BadInput, describe_invalid
 from fairtail.files.writer import write_csv, write_table
-from fairtail.ranking.ranker import Query
-from fairtail.ranking.tables import LIST_SCHEMA, list_table
+from fairtail.ranking.ranker import LIST_SCHEMA, Query
+from fairtail_service.bias.trials import tried_items
 from fairtail_service.lists.options import ListOptions, resolve
-from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.state.live import Live
@@ -38,7 +37,8 @@ def write_lists(
     except ValueError as error:
         raise BadInput(f"A user id {error}.") from None
     with closing(Database.open(settings)) as database:
-        live = State(database, Registry(database, settings)).live
+        state = State(database, settings)
+        state.end_trials(tried_items(database, live := state.live))
     live.ranker.weights_for(query)  # A wrong name must fail before anything is written.
     if unknown := [user_id for user_id in named if live.memory.key_of(user_id) is None]:
         print(f"Unknown, so given popular items: {', '.join(unknown)}", file=sys.stderr)
@@ -51,10 +51,9 @@ def write_lists(
 
 
 def _tables(live: Live, user_ids: Sequence[str], query: Query) -> Iterator[pa.Table]:
-    item_ids = pa.array(live.ranker.shelf.item_ids, pa.string())
+    item_ids = pa.array(live.ranker.index.item_ids, pa.string())
     step = _ROWS_AT_ONCE // max(query.k, 20)
     for start in range(0, len(user_ids), step):
         users = user_ids[start : start + step]
-        user_rows, histories = zip(*map(live.person, map(live.memory.key_of, users)), strict=True)
-        lists = live.ranker.rank_users(user_rows, histories, query)
-        yield list_table(pa.array(users, pa.string()), item_ids, lists)
+        people = [live.person(live.memory.key_of(user_id)) for user_id in users]
+        yield live.ranker.rank_many(people, query).table(pa.array(users, pa.string()), item_ids)

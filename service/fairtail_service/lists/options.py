@@ -100,6 +100,8 @@ class ListedItem(BaseModel):
     popularity: int | None = None
     segment: Literal["head", "tail", "distant"] | None = None
     because: list[str] | None = Field(None, description="The liked items that raised it most.")
+    parts: dict[str, float] | None = Field(None, description="What `relevance` adds up from.")
+    on_trial: bool | None = Field(None, description="It is new, and gets a share of the slots.")
 
 
 class RankedList(BaseModel):

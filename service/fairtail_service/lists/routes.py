@@ -8,6 +8,7 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 
 from fairtail.compute import cpu_count
+from fairtail.ranking.profile import Person
 from fairtail.ranking.reasons import explain
 from fairtail_service.api.access import API_KEY
 from fairtail_service.api.context import Context, ContextDep
@@ -52,11 +53,11 @@ async def similar(
 async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -> bytes:
     """The JSON of a `RankedList`."""
     live = context.state.live
-    key = None if user_id is None else live.memory.key_of(user_id)
-    if _is_long(spec) or (key and live.memory.histories.size(key) > _QUICK_HISTORY):
-        work = _SLOW_LANE.submit(_make_list, live, context.recorder, user_id, key, spec)
+    person = live.person(None if user_id is None else live.memory.key_of(user_id), spec.session)
+    if _is_long(spec) or len(person.history) > _QUICK_HISTORY:
+        work = _SLOW_LANE.submit(_make_list, live, context.recorder, user_id, person, spec)
         return await asyncio.wrap_future(work)
-    return _make_list(live, context.recorder, user_id, key, spec)
+    return _make_list(live, context.recorder, user_id, person, spec)
 
 
 async def list_for_item(context: Context, item_id: str, spec: ListSpec) -> bytes:
@@ -66,18 +67,17 @@ async def list_for_item(context: Context, item_id: str, spec: ListSpec) -> bytes
 
 
 def _make_list(
-    live: Live, recorder: Recorder, user_id: str | None, user_key: int | None, spec: ListSpec
+    live: Live, recorder: Recorder, user_id: str | None, person: Person, spec: ListSpec
 ) -> bytes:
     ranker, query = live.ranker, spec.query
-    user_row, history = live.person(user_key, spec.session)
-    ranking = ranker.rank(user_row, history, query)
-    ids = ranker.shelf.item_ids
+    ranking = ranker.rank(person, query)
+    ids = ranker.index.item_ids
     items: list[dict[str, Any]] = [
         {"item_id": ids[row], "score": score}
         for row, score in zip(ranking.rows.tolist(), ranking.scores.tolist(), strict=True)
     ]
     if spec.explain:
-        for item, reason in zip(items, explain(ranker, ranking, history, query), strict=True):
+        for item, reason in zip(items, explain(ranker, ranking, person, query), strict=True):
             item |= reason._asdict()
     answer: dict[str, Any] = {"user_id": user_id}
     if not spec.preview:

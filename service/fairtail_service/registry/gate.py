@@ -6,7 +6,7 @@ score it there would flatter it.
 
 import math
 
-from fairtail.report import Figures, Report
+from fairtail.report import BASELINES, Figures, Report
 
 # The live figures are the luckiest so far, and are tested against every day: 2 is too few.
 _STANDARD_ERRORS = 3
@@ -18,9 +18,9 @@ def objection(candidate: Report, live: Report, tolerance: float) -> str | None:
     if new is None:
         return "Too little data is left to validate it, unlike the live model." if old else None
     if old is None or _task(candidate) != _task(live):
-        # The live figures answer another question, but the most-popular list is still a yardstick.
+        # The live figures answer another question, but the best simple method is still a yardstick.
         return (
-            _below_popular(new, tolerance) if old is None or old.ndcg > old.popular_ndcg else None
+            _below_baseline(new, tolerance) if old is None or old.ndcg > old.baseline_ndcg else None
         )
     if reason := _less_accurate(new, old, tolerance):
         return reason
@@ -28,34 +28,34 @@ def objection(candidate: Report, live: Report, tolerance: float) -> str | None:
 
 
 def _task(report: Report) -> tuple[object, ...]:
-    """The length of the lists, and what counted as a like."""
-    k = report.validation and report.validation.k
-    return k, report.data.min_rating, report.settings.type_weights, report.settings.seen_types
+    """The kind of split, the length of the lists, and what counted as a like."""
+    lists = report.validation and (report.validation.split, report.validation.k)
+    return lists, report.data.min_rating, report.settings.type_weights, report.settings.seen_types
 
 
-def _below_popular(new: Figures, tolerance: float) -> str | None:
-    gap = new.popular_ndcg - new.ndcg
-    if gap > tolerance * new.popular_ndcg and _is_real(gap, new.ndcg_error, _popular_error(new)):
+def _below_baseline(new: Figures, tolerance: float) -> str | None:
+    gap = new.baseline_ndcg - new.ndcg
+    if gap > tolerance * new.baseline_ndcg and _is_real(gap, new.ndcg_error, _baseline_error(new)):
         return (
-            f"It is less accurate than the most-popular list: NDCG {new.ndcg:.3f} against "
-            f"{new.popular_ndcg:.3f}."
+            f"It is less accurate than {BASELINES[new.baseline]}: NDCG {new.ndcg:.3f} against "
+            f"{new.baseline_ndcg:.3f}."
         )
     return None
 
 
 def _less_accurate(new: Figures, old: Figures, tolerance: float) -> str | None:
-    if not (new.popular_ndcg and old.popular_ndcg):
+    if not (new.baseline_ndcg and old.baseline_ndcg):
         return None
     (lift, error), (live_lift, live_error) = _lift(new), _lift(old)
     if lift >= (1 - tolerance) * live_lift:
         return None
-    # The popular list has few hits, so the lift is noisy. A fall may show in NDCG itself first.
+    # The baseline has few hits, so the lift is noisy. A fall may show in NDCG itself first.
     if _is_real(live_lift - lift, error, live_error) or _is_real(
         old.ndcg - new.ndcg, new.ndcg_error, old.ndcg_error
     ):
         return (
-            f"It is less accurate than the live model: its NDCG is {lift:.2f} times the "
-            f"most-popular list's, against {live_lift:.2f} times."
+            f"It is less accurate than the live model: its NDCG is {lift:.2f} times that "
+            f"of {BASELINES[new.baseline]}, against {live_lift:.2f} times."
         )
     return None
 
@@ -75,15 +75,15 @@ def _more_biased(new: Figures, old: Figures, tolerance: float) -> str | None:
 
 
 def _lift(figures: Figures) -> tuple[float, float]:
-    """NDCG over the most-popular list's, which cancels how hard the holdout is, and its error."""
-    lift = figures.ndcg / figures.popular_ndcg
-    error = math.hypot(figures.ndcg_error, lift * _popular_error(figures))
-    return lift, error / figures.popular_ndcg
+    """NDCG over the baseline's, which cancels how hard the holdout is, and its error."""
+    lift = figures.ndcg / figures.baseline_ndcg
+    error = math.hypot(figures.ndcg_error, lift * _baseline_error(figures))
+    return lift, error / figures.baseline_ndcg
 
 
-def _popular_error(figures: Figures) -> float:
+def _baseline_error(figures: Figures) -> float:
     """Hits are rare counts, so NDCG's variance goes with its mean."""
-    return figures.ndcg_error * math.sqrt(figures.popular_ndcg / (figures.ndcg or 1))
+    return figures.ndcg_error * math.sqrt(figures.baseline_ndcg / (figures.ndcg or 1))
 
 
 def _counting_error(figures: Figures) -> float:

@@ -23,6 +23,7 @@ versions = sa.Table(
     sa.Column("checksum", sa.Text, nullable=False),
     sa.Column("size_bytes", sa.BigInteger, nullable=False),
     sa.Column("data_revision", sa.BigInteger, nullable=False),
+    sa.Column("last_item_key", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("reason", sa.Text),
     sa.Column("overrides", sa.JSON, nullable=False),
     sa.Column("configured", sa.JSON, nullable=False),
@@ -45,6 +46,7 @@ class Candidate(BaseModel, frozen=True):
     checksum: str = Field(description="The file's SHA-256.")
     size_bytes: int
     data_revision: int = Field(description="Marks the data that it was trained on.")
+    last_item_key: int = Field(0, exclude=True)  # Marks the catalogue as it was then.
     overrides: dict[str, Any] = Field(description="Settings that retrains will repeat.")
     configured: dict[str, Any] = Field(description="`[train]`, as it stood at the time.")
     report: Report
@@ -105,6 +107,11 @@ def in_use(connection: sa.Connection) -> set[int]:
     return {*succession(connection, with_rolled_back=True)[:2], *succession(connection)[:2]}
 
 
+def last_old_item(connection: sa.Connection) -> int:
+    """An item is new to the catalogue until no version is left that was trained before it came."""
+    return connection.scalar(sa.select(sa.func.min(versions.c.last_item_key))) or 0
+
+
 def artifacts(connection: sa.Connection) -> set[str]:
     return set(connection.scalars(sa.select(versions.c.artifact)))
 
@@ -113,6 +120,7 @@ def add(connection: sa.Connection, candidate: Candidate, reason: str | None) -> 
     # The newest version is never pruned, so no number is used twice.
     number: int = (connection.scalar(sa.select(sa.func.max(versions.c.version))) or 0) + 1
     row = {"version": number, "created_at": now_ms(), "reason": reason}
+    row["last_item_key"] = candidate.last_item_key
     connection.execute(versions.insert(), row | candidate.model_dump(mode="json"))
     return number
 

@@ -21,11 +21,11 @@ from fairtail_service.api.request_metrics import RequestMetrics
 from fairtail_service.api.routes import bias, events, items, monitoring, training, weights
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
+from fairtail_service.bias.trials import watching_trials
 from fairtail_service.dashboard import routes as dashboard
 from fairtail_service.errors import Unavailable
 from fairtail_service.lists import routes as lists
 from fairtail_service.lists.fast_path import FastPath
-from fairtail_service.registry.store import Registry
 from fairtail_service.server.gateway import Gateway
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
@@ -71,7 +71,8 @@ async def _lifespan(settings: Settings, start: Start, app: FastAPI) -> AsyncIter
             context.require_default_weights()
         except Unavailable as error:
             logger.error("This worker is not ready. %s", error)
-        async with context.state.following(), context.recorder.running():
+        trials = watching_trials(context.database, context.state)
+        async with context.state.following(), context.recorder.running(), trials:
             # Otherwise each full collection stops all requests to visit what is here to stay.
             gc.freeze()
             yield
@@ -84,7 +85,7 @@ def _load(settings: Settings) -> Context:
         release_abandoned_keys(database)
         with database.read() as connection:
             list_ids = ListIds(home_secret(connection))
-        state = State(database, Registry(database, settings))
+        state = State(database, settings)
         on_failure.pop_all()
     recorder, writer = Recorder(database, list_ids), EventWriter(database, state, list_ids)
     return Context(settings, database, state, recorder, writer, RequestMetrics())

@@ -1,50 +1,59 @@
 """Keeps a worker's memory and ranker in step with the change log.
 
-Events and erasures apply at once, on the event loop. Whatever needs a new ranker or a new memory is
-built in a thread, while the old ones go on serving and following the log.
+Each kind of change refreshes only its own state. Events and erasures apply at once, on the event
+loop. Edited items and weights give a new ranker that shares the rest with the old one, a promotion
+a new item index, and an import a new memory. Those are built in a thread, while the old ones go on
+serving and following the log.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 
-from fairtail.data.likes import LikeRule
+from fairtail.data.catalogue import Catalogue
+from fairtail.data.like_rule import LikeRule
 from fairtail.errors import DamagedModel
-from fairtail.model import Model
 from fairtail_service.errors import NoLiveModel, Unavailable
+from fairtail_service.registry import versions
 from fairtail_service.registry.store import Registry
-from fairtail_service.state.live import Live
+from fairtail_service.settings import Settings
+from fairtail_service.state.live import Live, Published, Uploads
 from fairtail_service.state.memory import Memory
 from fairtail_service.storage.changes import Change, Kind, latest_revision, since
 from fairtail_service.storage.database import Database
-from fairtail_service.storage.weights import load_weights
+from fairtail_service.storage.weights import load_vector, vector_names
 
-_REST_PER_BUILD = 10  # So that items which turn up in events take a tenth of the time at most.
+_REST_PER_BUILD = 4  # So that items which turn up in events take a quarter of the time at most.
 _RETRY_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
 
 
 class State:
-    def __init__(self, database: Database, registry: Registry) -> None:
+    def __init__(self, database: Database, settings: Settings) -> None:
         """This blocks while it loads everything."""
         self._database = database
-        self._registry = registry
+        self._registry = Registry(database, settings)
+        self._trial_share = settings.new_item_share
+        self._tried: Collection[int] = ()
         with database.read() as connection:
             self._revision = latest_revision(connection)
-            self.uploads = load_weights(connection)
+        self.uploads: Uploads = {}
+        self.uploads = self._load_uploads(stale=())
         self._pending: set[Kind] = set()
+        self._stale_uploads: set[str] = set()
         self._missed: list[Change] | None = None  # By a memory that is being loaded.
         self._building = asyncio.Lock()
         self._log_was_read = asyncio.Event()
         self._rested_at = 0.0
-        self._published: tuple[int, Model] | None = None
+        self._published: Published | None = None
         self._model_fault = str(NoLiveModel())
         if not self._fetch_model():
             self._pending.add("promotion")
-        self.memory, self.current = self._build(None)
+        self.current: Live | None = None
+        self._go_live(*self._build(None, {}))
 
     @property
     def live(self) -> Live:
@@ -74,8 +83,14 @@ class State:
         """Return once lists show all that was committed, or the database has failed."""
         with suppress(Unavailable):
             await self._read_log()
-            if self._pending or self._building.locked() or self._lacks_items():
+            if self._pending or self._building.locked() or self.memory.edits:
                 await self._rebuild()
+
+    def end_trials(self, item_keys: Collection[int]) -> None:
+        """These are all the new items that have had their fair trial."""
+        self._tried = item_keys
+        if self.current:
+            self.current.hold_trials(self._trial_share, item_keys)
 
     async def _follow(self) -> None:
         await self._database.notices.wait()
@@ -88,6 +103,7 @@ class State:
             logger.warning("The change log has a gap, so everything is being reloaded.")
             self._revision = latest
             self._pending |= {"reload", "promotion", "weights"}
+            self._stale_uploads |= self.uploads.keys()
         for change in changes or ():
             self._apply(change)
             await asyncio.sleep(0)
@@ -100,21 +116,23 @@ class State:
         if change.revision <= self._revision:
             return
         self._revision = change.revision
-        self.memory.apply(change)
+        if (votes := self.memory.apply(change)) and self.current:
+            self.current.count(votes)
         if self._missed is not None:
             self._missed.append(change)
-        if change.kind not in ("events", "erasure"):
+        if change.kind == "weights":
+            self._stale_uploads.add(change.payload["name"])
+        if change.kind not in ("events", "erasure") and (
+            change.kind != "items" or self.memory.edits
+        ):
             self._pending.add(change.kind)
-
-    def _lacks_items(self) -> bool:
-        return self.current is not None and self.current.lacks_items
 
     async def _build_if_due(self) -> None:
         await self._log_was_read.wait()
         self._log_was_read.clear()
         if self.memory.histories.overgrown and not self._building.locked():
             self._pending.add("reload")
-        if self._pending or (self._lacks_items() and time.monotonic() > self._rested_at):
+        if self._pending or (self.memory.edits and time.monotonic() > self._rested_at):
             await self._rebuild()
 
     async def _rebuild(self) -> None:
@@ -122,33 +140,41 @@ class State:
         async with self._building:
             started = time.monotonic()
             kinds, self._pending = self._pending, set()
+            stale, self._stale_uploads = self._stale_uploads, set()
+            edits, self.memory.edits = self.memory.edits, {}
             self._missed = []
             try:
                 if "promotion" in kinds and not await asyncio.to_thread(self._fetch_model):
                     kinds.remove("promotion")
                     self._pending.add("promotion")
                 if "weights" in kinds:
-                    self.uploads = await asyncio.to_thread(self._load_uploads)
-                if kinds or self._lacks_items():
+                    self.uploads = await asyncio.to_thread(self._load_uploads, stale)
+                if kinds or edits:
                     kept = None if "reload" in kinds else self.memory
-                    self._go_live(*await asyncio.to_thread(self._build, kept))
+                    self._go_live(*await asyncio.to_thread(self._build, kept, edits))
                     self._rested_at = started + (time.monotonic() - started) * _REST_PER_BUILD
             except BaseException:
                 self._pending |= kinds
+                self._stale_uploads |= stale
+                self.memory.edits = edits | self.memory.edits
                 raise
             finally:
                 self._missed = None
 
     def _go_live(self, memory: Memory, live: Live | None) -> None:
-        if memory is not self.memory:
-            for change in self._missed or ():
-                memory.apply(change)
+        for change in self._missed or ():
+            memory.apply(change)
+        if live:
+            live.start()
         self.memory, self.current = memory, live
+        self.end_trials(self._tried)
 
     def _fetch_model(self) -> bool:
         """False if it is worth trying again. After any failure, the last good model serves on."""
         try:
-            self._published = self._registry.load_last_good()
+            with self._database.read() as connection:
+                last_old_item = versions.last_old_item(connection)
+            self._published = Published(*self._registry.load_last_good(), last_old_item)
         except NoLiveModel:
             pass
         except (DamagedModel, Unavailable) as fault:
@@ -157,20 +183,25 @@ class State:
             self._model_fault = str(fault)
             return isinstance(fault, DamagedModel)
         else:
-            logger.info("Loaded a model.", extra={"model_version": self._published[0]})
+            logger.info("Loaded a model.", extra={"model_version": self._published.version})
         return True
 
-    def _load_uploads(self) -> dict[str, dict[str, float]]:
+    def _load_uploads(self, stale: Collection[str]) -> Uploads:
+        kept = {name: vector for name, vector in self.uploads.items() if name not in stale}
         with self._database.read() as connection:
-            return load_weights(connection)
+            found = {n: kept.get(n) or load_vector(connection, n) for n in vector_names(connection)}
+        return {name: vector for name, vector in found.items() if vector}
 
-    def _build(self, memory: Memory | None) -> tuple[Memory, Live | None]:
+    def _build(self, memory: Memory | None, edits: Catalogue) -> tuple[Memory, Live | None]:
         """A new model keeps the memory, unless it reads events by another rule."""
-        rule = self._published[1].rule if self._published else LikeRule()
-        if memory is None or memory.histories.rule != rule:
+        published, live = self._published, self.current
+        rule = published.model.rule if published else LikeRule()
+        if memory is None or memory.rule != rule:
             with self._database.read() as connection:
                 memory = Memory(connection, rule)
-        return memory, self._published and Live(*self._published, memory, self.uploads)
+        if live and live.published is published and live.memory is memory:
+            return memory, live.updated(edits, self.uploads)
+        return memory, published and Live.of(published, memory, self.uploads)
 
 
 async def _repeat(step: Callable[[], Awaitable[None]]) -> None:

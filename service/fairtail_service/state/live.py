@@ -1,79 +1,101 @@
 """All that a list is made from, so that a new model or catalogue goes live in one assignment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fairtail.data.catalogue import Item
-from fairtail.data.likes import NO_HISTORY, History
+from fairtail.arrays import Rows
+from fairtail.data.catalogue import Catalogue, Item
+from fairtail.data.trends import Votes
 from fairtail.model import Model
-from fairtail.ranking.kernels import RECENT_LIKES
-from fairtail.ranking.ranker import Ranker
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.profile import Person
+from fairtail.ranking.ranker import Query, Ranker
+from fairtail.ranking.reasons import explain
 from fairtail_service.state.memory import Memory
+from fairtail_service.storage.weights import WeightVector
 
-Uploads = Mapping[str, Mapping[str, float]]
+Uploads = Mapping[str, WeightVector]
+MOST_ON_TRIAL = 2000
+_SAMPLED_USERS = 400
 _WITHDRAWN = Item(available=False)
 
 
-class Person(NamedTuple):
-    row: int | None  # The model's; None for someone that it was not trained on.
-    history: History
+class Published(NamedTuple):
+    version: int
+    model: Model
+    last_old_item: int  # Items with a higher key are new to the catalogue.
 
 
 class Live:
-    """Never changes, though the histories in its `memory` do. Slow to build: use a thread."""
+    """Only its trends and trials change. It is built in a thread, and started on the event loop."""
 
-    def __init__(self, version: int, model: Model, memory: Memory, uploads: Uploads) -> None:
-        self.version = version
-        self.memory = memory
-        catalogue = memory.catalogue.copy()
-        self._catalogue_size = len(catalogue)
-        # The model still has the items of an import that was undone.
-        catalogue |= {item_id: _WITHDRAWN for item_id in model.item_ids if item_id not in catalogue}
-        self.ranker = Ranker(model, catalogue, uploads)
-        self.ranker.warm()
-        self._user_rows = model.user_rows
+    def __init__(
+        self, published: Published, memory: Memory, uploads: Uploads, index: ItemIndex, keys: Rows
+    ) -> None:
+        """`keys` are those of the index's first items, where they are known."""
+        self.published, self.version, self.memory = published, published.version, memory
+        weights = {name: vector.for_items(index.item_ids) for name, vector in uploads.items()}
+        self.ranker = Ranker(index, uploads=weights)
+        self._user_rows = index.model.user_rows
 
-        keys = [memory.item_keys.get(item_id, 0) for item_id in self.ranker.shelf.item_ids]
-        self.item_keys = np.array(keys, np.int32)
+        newer = [memory.item_keys.get(item_id, 0) for item_id in index.item_ids[len(keys) :]]
+        self.item_keys = np.concatenate([keys, np.array(newer, np.int32)])
         # The last entry stays -1, and stands for every newer key too.
         self.rows_by_key = np.full(self.item_keys.max() + 2, -1, np.int32)
-        self.rows_by_key[self.item_keys] = np.arange(len(keys))
+        self.rows_by_key[self.item_keys] = np.arange(len(index))
         self.rows_by_key[0] = -1
+        self._warm()
 
-    @property
-    def lacks_items(self) -> bool:
-        """Whether the catalogue has grown since this was built."""
-        return len(self.memory.catalogue) > self._catalogue_size
+    @staticmethod
+    def of(published: Published, memory: Memory, uploads: Uploads) -> "Live":
+        catalogue, model = memory.catalogue.copy(), published.model
+        # The model still has the items of an import that was undone.
+        catalogue |= {item_id: _WITHDRAWN for item_id in model.item_ids if item_id not in catalogue}
+        return Live(published, memory, uploads, ItemIndex(model, catalogue), np.empty(0, np.int32))
+
+    def updated(self, edits: Catalogue, uploads: Uploads) -> "Live":
+        index, keys = self.ranker.index, self.item_keys.copy()
+        for item_id in edits:  # One that was withdrawn has come back under a new key.
+            if (row := index.row_of(item_id)) is not None:
+                keys[row] = self.memory.item_keys[item_id]
+        return Live(self.published, self.memory, uploads, index.updated(edits), keys)
+
+    def start(self) -> None:
+        self.ranker.trends = self.memory.trends.take(self.item_keys)
+
+    def count(self, votes: Votes) -> None:
+        rows = self.rows_by_key.take(votes.item, mode="clip")
+        self.ranker.trends.count(votes._replace(item=rows), self.memory.clock.now)
+
+    def new_items(self) -> Rows:
+        """The rows of those that are new to the catalogue, and still have too few likes to tell."""
+        index, likes = self.ranker.index, self.ranker.trends.likes
+        new = (self.item_keys > self.published.last_old_item) & (likes < index.model.min_likes)
+        return np.flatnonzero(new & index.available & index.described).astype(np.int32)
+
+    def hold_trials(self, share: float, tried: Collection[int]) -> None:
+        """For the newest of the new items, but for those with the `tried` keys."""
+        rows = self.new_items()
+        rows = rows[~np.isin(self.item_keys[rows], list(tried))][-MOST_ON_TRIAL:]
+        trials = self.ranker.trials
+        if not np.array_equal(rows, trials.rows if trials else []):
+            users = self.memory.histories.sample(_SAMPLED_USERS).tolist()
+            self.ranker.start_trials(rows, share, [self.person(user) for user in users])
 
     def person(self, user_key: int | None, session: Sequence[str] = ()) -> Person:
         """A stored user or nobody, with the items of a session as their latest likes."""
-        history = NO_HISTORY if user_key is None else self._history(user_key)
-        # With no like left, as after an undo, what the model learned of them no longer holds.
-        row = self._user_rows.get(str(user_key)) if len(history.liked) else None
-        return Person(row, self._followed_by(history, session) if session else history)
+        person = Person()
+        if user_key is not None:
+            history = self.memory.histories.of(user_key, self.rows_by_key)
+            person = Person(history, self._user_rows.get(str(user_key)))
+        return self.ranker.with_session(person, session) if session else person
 
-    def _history(self, user_key: int) -> History:
-        liked, strength, seen = self.memory.histories.of(user_key)
-        if len(liked) > RECENT_LIKES:
-            liked, strength = liked[-RECENT_LIKES:], strength[-RECENT_LIKES:]
-        liked = self.rows_by_key.take(liked, mode="clip")
-        seen = self.rows_by_key.take(seen, mode="clip")
-        if self.lacks_items:
-            return History(liked[liked >= 0], strength[liked >= 0], seen[seen >= 0])
-        return History(liked, strength, seen)
-
-    def _followed_by(self, history: History, session: Sequence[str]) -> History:
-        latest_last = reversed(dict.fromkeys(reversed(session)))
-        rows = self.ranker.shelf.rows_of(latest_last)
-        if history is NO_HISTORY:
-            return History.of_items(rows)
-        earlier = ~np.isin(history.liked, rows, kind="table")
-        # What someone does now counts as much as the strongest thing that they did before.
-        strength = np.full(len(rows), history.strength.max(initial=1), np.float32)
-        return History(
-            np.concatenate([history.liked[earlier], rows]),
-            np.concatenate([history.strength[earlier], strength]),
-            np.concatenate([history.seen, rows]),
-        )
+    def _warm(self) -> None:
+        """Compile or load the kernels now, so that no request waits for them."""
+        ranker, query = self.ranker, Query()
+        person = self.person(0, ranker.index.item_ids[:1])  # No user has the key 0.
+        ranker.start_trials(np.zeros(1, np.int32), 0.5, [person])
+        explain(ranker, ranker.rank(person, query), person, query)
+        ranker.trials = None

@@ -1,10 +1,18 @@
-"""A worker's copy of the users and the catalogue."""
+"""A worker's copy of the users and the catalogue. It goes by keys, so it outlasts a model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 import sqlalchemy as sa
 
 from fairtail.data.catalogue import Item
-from fairtail.data.likes import LikeRule
-from fairtail_service.state.histories import Histories
+from fairtail.data.clock import Clock
+from fairtail.data.histories import Histories
+from fairtail.data.interactions import Interactions
+from fairtail.data.like_rule import LikeRule
+from fairtail.data.trends import Trends, Votes
 from fairtail_service.storage.changes import Change, latest_revision
 from fairtail_service.storage.event_scan import load_events
 from fairtail_service.storage.items import item_keys, items_of_change, load_catalogue
@@ -12,15 +20,26 @@ from fairtail_service.storage.users import user_keys
 
 
 class Memory:
-    """Loaded from one snapshot of the database, then changed only on the event loop."""
+    """Loaded from one snapshot of the database, then used only on the event loop."""
 
     def __init__(self, connection: sa.Connection, rule: LikeRule) -> None:
-        self.loaded_revision = latest_revision(connection)
+        self.rule = rule
+        self._revision = latest_revision(connection)
         self.catalogue = load_catalogue(connection)
+        self.edits: dict[str, Item] = {}  # Those of the catalogue that the ranker has yet to get.
         self.item_keys = item_keys(connection)
-        self.histories = Histories(load_events(connection), self.item_keys, rule)
         self._user_keys = user_keys(connection)
         self._erased: set[int] = set()
+
+        events, self.clock = load_events(connection), Clock()
+        keys = np.array([self.item_keys[item_id] for item_id in events.item_ids], np.int32)
+        by_key = [""] * (max(self.item_keys.values(), default=0) + 1)
+        events = replace(events, item=keys[events.item], item_ids=by_key)
+        loaded = Interactions.from_events(events, rule, self.clock.read(events.time))
+        self.histories = Histories(loaded, np.array(events.user_ids, np.int64))
+        self.trends = Trends.of(loaded)
+        self._add([])  # Compile or load the kernels now, so that no request waits for them.
+        self.histories.remove(0)
 
     def user_ids(self) -> list[str]:
         return sorted(filter(self.key_of, self._user_keys))
@@ -29,17 +48,40 @@ class Memory:
         key = self._user_keys.get(user_id)
         return None if key in self._erased else key
 
-    def apply(self, change: Change) -> None:
-        if change.revision <= self.loaded_revision:
-            return
+    def apply(self, change: Change) -> Votes | None:
+        """Gives what it does to the trends, by item key."""
+        if change.revision <= self._revision:
+            return None
+        self._revision = change.revision
         if change.kind == "events":
             for item_id, key in change.payload["items"].items():
                 if item_id not in self.item_keys:
-                    self.item_keys[item_id], self.catalogue[item_id] = key, Item()
+                    self._edit(key, item_id, Item())
             self._user_keys |= change.payload["users"]
-            self.histories.add(change.payload["events"])
-        elif change.kind == "items":
-            for key, item_id, item in items_of_change(change.payload):
-                self.item_keys[item_id], self.catalogue[item_id] = key, item
-        elif change.kind == "erasure" and change.payload["user"] is not None:
+            return self._counted(self._add(change.payload["events"]))
+        if change.kind == "erasure" and change.payload["user"] is not None:
             self._erased.add(change.payload["user"])
+            return self._counted(self.histories.remove(change.payload["user"]))
+        if change.kind == "items":
+            for key, item_id, item in items_of_change(change.payload):
+                self._edit(key, item_id, item)
+        return None
+
+    def _edit(self, key: int, item_id: str, item: Item) -> None:
+        self.item_keys[item_id] = key
+        if item != self.catalogue.get(item_id):
+            self.catalogue[item_id] = self.edits[item_id] = item
+
+    def _add(self, events: Sequence[Sequence[Any]]) -> Votes:
+        users, items, times, types, ratings, quantities = (
+            zip(*events, strict=True) if events else [()] * 6
+        )
+        time, signals = np.array(times, np.int64), self.rule.read(types, ratings, quantities)
+        user, item = np.array([users, items], np.int32)
+        return self.histories.add(user, item, time, self.clock.read(time, arriving=True), signals)
+
+    def _counted(self, votes: Votes) -> Votes:
+        if (needed := votes.item.max(initial=0) + 1) > len(self.trends.likes):
+            self.trends = self.trends.take(np.arange(needed * 5 // 4 + 1000))
+        self.trends.count(votes, self.clock.now)
+        return votes

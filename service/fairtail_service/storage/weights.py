@@ -93,15 +93,6 @@ def vector_names(connection: sa.Connection) -> Sequence[str]:
     return connection.scalars(sa.select(weights.c.name).order_by(weights.c.name)).all()
 
 
-def load_weights(connection: sa.Connection) -> dict[str, dict[str, float]]:
-    vectors = {name: load_vector(connection, name) for name in vector_names(connection)}
-    return {
-        name: dict(zip(*vector.table.to_pydict().values(), strict=True))
-        for name, vector in vectors.items()
-        if vector is not None
-    }
-
-
 def _check_name(name: str) -> None:
     if name in BUILT_IN:
         raise BadInput(f"The {name} weights are built in and cannot be changed. Use another name.")

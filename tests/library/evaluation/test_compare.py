@@ -10,7 +10,7 @@ from fairtail.evaluation.compare import evaluate
 from fairtail.evaluation.methods import candidates
 from fairtail.evaluation.output import save
 from fairtail.evaluation.table import as_text
-from tests.support.planted import events_of, taste_groups
+from tests.support.planted import events_of, taste_groups, timed_shop
 
 EVENTS = events_of(taste_groups(users=60, likes=14))
 QUICK = {"epochs": 10, "steps": 5, "dimensions": 4, "gamma": 1.5}
@@ -48,6 +48,13 @@ def test_sweeps_seeds_and_the_verdict(evaluation):
     recalls = [run.measures["recall"] for run in evaluation.runs if run.variant == plain.variant]
     assert plain.spread["recall"] == stdev(recalls) > 0
     assert "Best: mf+ipl." in as_text(evaluation)
+
+
+def test_timed_events_are_replayed_by_default_and_strangers_are_counted():
+    evaluation = evaluate(timed_shop(), methods=["own", "recent", "popular"], include_seen=True)
+    own, recent, popular = (line.mean["ndcg"] for line in evaluation.summaries)
+    assert evaluation.protocol == "replay" and min(own, recent) > 1.2 * popular
+    assert f"{evaluation.data['strangers']} of them (" in as_text(evaluation)
 
 
 def test_a_method_scores_the_same_alone_as_after_one_that_shares_its_first_stage():
@@ -89,7 +96,8 @@ def test_the_report_draws_every_chart_from_one_file(folder, browser):
     ],
 )
 def test_what_is_trained(methods, values, planned):
-    assert [(c.method, c.settings.lambda_f) for c in candidates(methods, values, [])] == planned
+    found = candidates(methods, values, [], timed=False)
+    assert [(c.method, c.settings.lambda_f) for c in found] == planned
 
 
 @pytest.mark.parametrize(
@@ -103,6 +111,8 @@ def test_what_is_trained(methods, values, planned):
         ({"weights": ["value"]}, "needs items with a value"),
         ({"weights": ["margin"]}, "no weights named"),
         ({"seeds": 0}, "seeds"),
+        ({"cut_off": "soon"}, "The cut-off is neither"),
+        ({"protocol": "ipl", "include_seen": True}, "for protocol replay"),
     ],
 )
 def test_refusals(options, says):

@@ -5,16 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.exact import exact_list, exact_scores
+from benchmarks.exact import exact_list
 from fairtail.data.catalogue import Item
-from fairtail.data.likes import NO_HISTORY, History
+from fairtail.data.clock import DAY, HOUR
+from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
-from fairtail.model import Embeddings, Neighbours
+from fairtail.model import Embeddings, Links
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
-from tests.support.models import random_model
+from fairtail.ranking.reasons import explain
+from fairtail.ranking.terms import log1p
+from tests.support.models import person_liking, random_model
 
+NOW = 100 * DAY
 CATALOGUE = {
-    f"i{n}": Item(categories=(f"c{n % 7}",), value=n % 11 or None, available=n % 13 > 0)
+    f"i{n}": Item(f"w{n % 17} v{n % 29} only{n}", (f"c{n % 7}",), n % 11 or None, n % 13 > 0)
     for n in range(305)  # Five are newer than the model.
 }
 IDS = st.lists(st.sampled_from([*CATALOGUE, "unknown"]), max_size=40)
@@ -32,50 +38,91 @@ QUERIES = st.builds(
 )
 
 
+def ranker_of(model, catalogue=None):
+    index, rng = ItemIndex(model, catalogue), np.random.default_rng(0)
+    counts = index.popularity * np.vstack([rng.random((4, len(index))), np.ones(len(index))])
+    mine = np.zeros(len(index))
+    mine[1:3] = 5, -1
+    return Ranker(index, Trends(counts, NOW), {"mine": mine})
+
+
 @pytest.fixture(scope="module")
 def ranker():
-    return Ranker(random_model(), CATALOGUE, {"mine": {"i1": 5, "i2": -1}})
+    return ranker_of(random_model(), CATALOGUE)
 
 
-def history_of(seed, items=305, most=60):
+@pytest.fixture(scope="module", params=["untimed", "timed"])
+def each_ranker(request):
+    return ranker_of(random_model(timed=request.param == "timed"), CATALOGUE)
+
+
+def person_of(seed, items=305, most=60):
+    """With some items only seen, some liked at one instant, and perhaps a session."""
     rng = np.random.default_rng(seed)
-    seen = rng.choice(items, rng.integers(most), replace=False).astype(np.int32)
-    return History(seen[::2].copy(), rng.choice(np.float32([1, 3]), len(seen[::2])), seen)
+    rows = rng.choice(items, rng.integers(3, most), replace=False).astype(np.int32)
+    history = person_liking(rows).history
+    history["strength"] = rng.choice([0, 1, 3], len(rows))
+    history["strength"][:3], history["count"] = 1, rng.integers(1, 4, len(rows))
+    history["recent"] = history["count"] * rng.random(len(rows))
+    history["liked_at"] = np.sort(NOW - HOUR * rng.integers(0, 12, len(rows)) ** 3)
+    person = Person(history, seed if seed % 3 else None)
+    return person.with_session(np.int32([rows[1], items - 1 - seed]), NOW) if seed % 2 else person
 
 
 @given(user=st.integers(0, 39), query=QUERIES)
-def test_a_list_is_the_exact_ranking_alone_and_in_a_batch(ranker, user, query):
-    history = history_of(user)
-    ranking, expected = ranker.rank(user, history, query), exact_list(ranker, user, history, query)
+def test_a_list_is_the_exact_ranking_alone_and_in_a_batch(each_ranker, user, query):
+    person = person_of(user)
+    ranking = each_ranker.rank(person, query)
+    expected, relevance = exact_list(each_ranker, person, query)
+    assert ranking.relevance == pytest.approx(relevance, abs=1e-3)
     assert ranking.rows.tolist() == expected.tolist()
-    weights = ranker.weights_for(query)[expected]
-    mixed = (1 - query.alpha) * ranking.relevance + query.alpha * weights
-    assert ranking.scores == pytest.approx(mixed, abs=1e-4)
-    (line,) = ranker.rank_users([user], [history], query).rows
+    (line,) = each_ranker.rank_many([person], query).rows
     assert line[line >= 0].tolist() == expected.tolist()
 
+    reasons = explain(each_ranker, ranking, person, query)
+    mixed = [(1 - query.alpha) * each.relevance + query.alpha * each.weight for each in reasons]
+    assert ranking.scores == pytest.approx(mixed, abs=1e-4)
+    liked = {each_ranker.index.item_ids[row] for row in person.history["item"]}
+    assert all(set(each.because) <= liked for each in reasons)
+    # What is left over goes under `correction`, so only a net may leave anything.
+    has_net = bool(len(each_ranker.model.scorer.output))
+    assert has_net or all(abs(each.parts.get("correction", 0)) < 1e-3 for each in reasons)
 
-@pytest.mark.parametrize("width", [24, 160])
-def test_pruning_a_large_catalogue_loses_nothing(width):
-    ranker, query = Ranker(random_model(20_000, width)), Query(k=10, alpha=0.25)
+
+@pytest.mark.parametrize(("width", "timed"), [(24, False), (160, False), (24, True)])
+def test_pruning_a_large_catalogue_loses_nothing(width, timed):
+    ranker, query = ranker_of(random_model(20_000, width, timed=timed)), Query(k=10, alpha=0.25)
     for user in range(20):
-        history = history_of(user, 20_000, most=2000)
-        ranking = ranker.rank(user, history, query)
-        assert ranking.rows.tolist() == exact_list(ranker, user, history, query).tolist()
-        expected = exact_scores(ranker, user, history)[ranking.rows]
-        assert ranking.relevance * ranker.model.score_gap == pytest.approx(expected, abs=1e-3)
+        person = person_of(user, 20_000, most=2000)
+        assert (
+            ranker.rank(person, query).rows.tolist()
+            == exact_list(ranker, person, query)[0].tolist()
+        )
+
+
+def test_pages_join_up_across_the_end_of_the_shortlist(each_ranker):
+    person, whole = person_of(4), each_ranker.rank(person_of(4), Query(k=210))
+    pages = [each_ranker.rank(person, Query(k=30, offset=at)).rows for at in range(0, 210, 30)]
+    assert np.concatenate(pages).tolist() == whole.rows.tolist()
+    assert (np.diff(whole.scores) <= 0).all()
+
+
+def test_the_fast_logarithm_is_the_plain_one():
+    for value in np.float32([0, 1e-4, 0.41, 0.42, 1, 7, 1e6]):
+        assert log1p(value) == pytest.approx(np.log1p(float(value)), abs=2e-6)
 
 
 @pytest.mark.parametrize("weights", ["popularity", "coverage", "value", "mine"])
 def test_alpha_leads_from_relevance_to_the_weights(ranker, weights):
     def ranked(alpha):
-        return ranker.rank(0, NO_HISTORY, Query(400, alpha, weights))
+        return ranker.rank(person_liking([3], row=0), Query(400, alpha, weights))
 
+    values = ranker.weights[weights]["rank"].values
     assert (np.diff(ranked(0).relevance) <= 0).all()
     rows, _, relevance, _ = ranked(1)
-    steps = np.diff(ranker.weights[weights]["rank"][rows])
+    steps = np.diff(values[rows])
     assert (steps <= 0).all() and (np.diff(relevance)[steps == 0] <= 0).all()
-    pushed = [ranker.weights[weights]["rank"][ranked(a / 10).rows[:20]].mean() for a in range(11)]
+    pushed = [values[ranked(a / 10).rows[:20]].mean() for a in range(11)]
     assert (np.diff(pushed) >= -1e-6).all() and pushed[-1] > pushed[0]
 
 
@@ -83,37 +130,69 @@ def test_of_two_equally_relevant_items_the_rarer_rises_and_ties_go_by_item():
     zeros = np.zeros(2, np.float32)
     model = replace(
         random_model(items=2, users=2),
-        embeddings=Embeddings(np.ones((2, 1), np.float32), np.ones((2, 1), np.float32), zeros),
-        neighbours=Neighbours.none(2),
+        embeddings=Embeddings(np.ones((2, 16), np.float32), np.ones((2, 16), np.float32), zeros),
+        neighbours=Links.none(),
         offsets=zeros,
         popularity=np.array([100, 10]),
         segments=np.int8([0, 1]),
     )
+    ranker, person = Ranker(ItemIndex(model)), person_liking([0], row=0)
     for scale in "rank", "raw":
-        queries = [Query(alpha=alpha, scale=scale) for alpha in (0, 0.01, 0.5, 1)]
-        assert [Ranker(model).rank(0, NO_HISTORY, q).rows[0] for q in queries] == [0, 1, 1, 1]
+        queries = [Query(alpha=a, scale=scale, include_seen=True) for a in (0, 0.01, 0.5, 1)]
+        assert [ranker.rank(person, query).rows[0] for query in queries] == [0, 1, 1, 1]
 
 
 def test_a_stranger_gets_popular_items_which_obey_alpha(ranker):
-    plain, *pushed = (ranker.rank(None, NO_HISTORY, Query(alpha=a)) for a in (0, 0.25, 0.5, 0.75))
-    popularity = ranker.shelf.popularity
+    plain, *pushed = (ranker.rank(Person(), Query(alpha=a)) for a in (0, 0.25, 0.5, 0.75))
+    popularity = ranker.index.popularity
     assert plain.source == "popular"
-    assert (popularity[plain.rows] == np.sort(popularity[ranker.shelf.available])[:-11:-1]).all()
+    assert (popularity[plain.rows] == np.sort(popularity[ranker.index.available])[:-11:-1]).all()
     assert (np.diff([popularity[each.rows].mean() for each in (plain, *pushed)]) < 0).all()
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_like_of_an_item_that_we_know_nothing_about_gives_the_popular_list(timed):
+    ranker = ranker_of(random_model(timed=timed), {"fresh": Item("Just added")})
+    ranking = ranker.rank(ranker.with_session(Person(), ["fresh"]), Query(similar=True))
+    assert ranking.source == "popular"
+    assert ranking.rows.tolist() == ranker.rank(Person(), Query(exclude=["fresh"])).rows.tolist()
 
 
 def test_distant_items_and_dead_stock_get_no_push_unless_marked_available():
     model = random_model()
     rarest = np.argsort(np.where(model.popularity < 5, 999, model.popularity))[:2]
     stale = np.isin(np.arange(300), [*rarest, model.popularity.argmax()])
-    ranker = Ranker(replace(model, stale=stale), {model.item_ids[rarest[1]]: Item(available=True)})
-    weights = ranker.weights["popularity"]["rank"]
+    catalogue = {model.item_ids[rarest[1]]: Item(available=True)}
+    weights = ranker_of(replace(model, stale=stale), catalogue).weights["popularity"]["rank"].values
     assert weights[rarest[0]] == 0.5 and weights[rarest[1]] > 0.9
     assert weights[model.popularity.argmax()] < 0.1
-    assert set(weights[model.popularity < 5]) == {0.5}
+    assert set(weights[(model.popularity > 1) & (model.popularity < 5)]) == {0.5}
+
+
+@pytest.mark.parametrize("scale", ["rank", "raw"])
+@pytest.mark.parametrize("weights", ["popularity", "coverage", "value"])
+def test_an_item_known_only_from_a_stray_event_gets_no_push(weights, scale):
+    values = ranker_of(random_model(), CATALOGUE | {"typo": Item()}).weights[weights][scale].values
+    assert values[-1] == values.min()
+
+
+def test_an_updated_index_gives_the_lists_of_a_new_one(each_ranker):
+    edits = {"i7": Item("w3 v3", ("c1", "extra"), 99.0), "i8": Item(available=False)}
+    edits |= {"i302": Item("w5"), "another": Item("w3 v4", ("extra",)), "bare": Item()}
+    before = each_ranker.rank(person_of(1), Query(k=400))
+    updated, fresh = (
+        each_ranker.index.updated(edits),
+        ItemIndex(each_ranker.model, CATALOGUE | edits),
+    )
+    for query in Query(400), Query(400, 0.5, "value"), Query(categories=["extra", "c1"], k=400):
+        one, other = (Ranker(index).rank(person_of(1), query) for index in (updated, fresh))
+        assert one.rows.tolist() == other.rows.tolist() and one.scores == pytest.approx(
+            other.scores
+        )
+    assert each_ranker.rank(person_of(1), Query(k=400)).scores.tolist() == before.scores.tolist()
 
 
 @pytest.mark.parametrize("options", [{"k": 0}, {"alpha": float("nan")}, {"weights": "nobody's"}])
 def test_a_bad_query_is_refused(ranker, options):
     with pytest.raises(BadInput):
-        ranker.rank(0, NO_HISTORY, Query(**options))
+        ranker.rank(Person(), Query(**options))

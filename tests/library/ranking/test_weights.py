@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from fairtail.ranking.weights import given_weights, mid_ranks, popularity_weights
+from fairtail.data.catalogue import Item
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.weights import WeightMaker, mid_ranks
+from tests.support.models import random_model
 
 
 def test_a_mid_rank_counts_each_item_once_more_than_its_likes():
@@ -9,14 +14,20 @@ def test_a_mid_rank_counts_each_item_once_more_than_its_likes():
     assert ranks == pytest.approx([2 / 8, 5 / 8, 5 / 8, 0.5, 7 / 8])
 
 
+def maker_for(popularity):
+    model = replace(random_model(len(popularity), users=2), popularity=np.array(popularity))
+    return WeightMaker(ItemIndex(model, dict.fromkeys(model.item_ids, Item("listed"))))
+
+
 def test_ranks_are_blind_to_units_and_outliers():
-    popularity = np.array([5, 9, 2, 7])
-    euros, cents = np.array([1, 2, 3, 4.0]), np.array([100, 200, 300, 1e12])
-    assert (
-        given_weights(euros, popularity)["rank"] == given_weights(cents, popularity)["rank"]
-    ).all()
+    maker = maker_for([5, 9, 2, 7])
+    euros, cents = (
+        maker.given(np.array([1, 2, 3, 4.0])),
+        maker.given(np.array([100, 200, 300, 1e12])),
+    )
+    assert (euros["rank"].values == cents["rank"].values).all()
 
 
 def test_raw_popularity_weights_are_the_papers_and_finite_for_one_like():
-    raw = popularity_weights(np.array([1, 5, 100]), 5, np.zeros(3, bool))["raw"]
+    raw = maker_for([1, 5, 100]).built_in()["popularity"]["raw"].values
     assert raw == pytest.approx(1 / np.log([5, 5, 100]))

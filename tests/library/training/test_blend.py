@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from fairtail.data.likes import History
 from fairtail.errors import Diverged, TooLittleData
 from fairtail.evaluation.compare import evaluate
 from fairtail.files import read_events
 from fairtail.model_file import model_bytes
+from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.settings import TrainSettings
-from fairtail.training import blend
+from fairtail.training.methods import blend
 from fairtail.training.run import train
+from tests.support.models import person_liking
 from tests.support.planted import events_of, group_of, taste_groups
 
 EVENTS = events_of(taste_groups(users=150, items=80))
@@ -27,11 +28,19 @@ def default():
 
 
 def test_known_users_and_sessions_stay_in_their_taste_group(default):
-    model, ranker = default.model, Ranker(default.model)
+    model, ranker = default.model, Ranker(ItemIndex(default.model))
     for user, item in ("u0-0", "i0-3"), ("u2-5", "i2-0"), (None, "i3-9"):
-        history = History.of_items(ranker.shelf.rows_of([item]))
-        rows = ranker.rank(model.user_rows.get(user), history, Query()).rows
+        person = person_liking(ranker.index.rows_of([item]), model.user_rows.get(user))
+        rows = ranker.rank(person, Query()).rows
         assert {group_of(model.item_ids[row]) for row in rows} == {group_of(item)}
+
+
+def test_a_basket_from_another_group_takes_over_much_of_a_known_users_list(default):
+    model, ranker = default.model, Ranker(ItemIndex(default.model))
+    liked = ranker.index.rows_of(f"i0-{n}" for n in range(0, 60, 3))
+    person = ranker.with_session(person_liking(liked, model.user_rows["u0-0"]), ["i3-0", "i3-1"])
+    groups = [group_of(model.item_ids[row]) for row in ranker.rank(person, Query()).rows]
+    assert groups.count("3") >= 4
 
 
 def test_the_same_seed_gives_the_same_bytes(default):

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from fairtail.training.rankals import Problem
+from fairtail.training.methods.rankals import Problem
 
 RNG = np.random.default_rng(0)
 RATINGS = RNG.integers(1, 6, (12, 9)) * (RNG.random((12, 9)) < 0.5)

@@ -6,14 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
 
-from fairtail.training.als import fit_als
-from fairtail.training.candidates import Candidates
-from fairtail.training.coverage import solve_coverage
+from fairtail.data.clock import DAY
+from fairtail.data.interactions import Interactions
+from fairtail.data.like_rule import LikeRule
 from fairtail.training.gamma import exposure_slope
-from fairtail.training.neighbours import NeighbourSolver
-from fairtail.training.offsets import fairness_gradient
+from fairtail.training.solvers.als import fit_als
+from fairtail.training.solvers.candidates import Candidates
+from fairtail.training.solvers.coverage import solve_coverage
+from fairtail.training.solvers.neighbours import NeighbourSolver, find_followers
+from fairtail.training.solvers.offsets import fairness_gradient
 from tests.support.models import interactions_of
-from tests.support.planted import taste_groups
+from tests.support.planted import taste_groups, timed_shop
 
 LIKES = interactions_of(taste_groups(groups=2, items=12, likes=4))
 
@@ -29,11 +32,11 @@ def test_als_ends_where_exact_least_squares_would_not_move():
 @pytest.mark.parametrize("count", [4, 30])
 def test_neighbours_are_a_non_negative_ridge_regression_on_the_closest_items(count):
     likes = interactions_of(taste_groups(1, 200, 20, 5) + taste_groups(1, 50, 20, 9, seed=1))
-    liked = likes.likes.toarray()
+    liked = (likes.likes.toarray() > 0) * 1.0
     gram = liked.T / np.sqrt(liked.sum(axis=1)) @ liked
     mass = gram.diagonal()
     ridge = 3 * np.sqrt(mass * mass.mean()) + 0.1 * mass.mean()
-    starts, target, weight, _ = NeighbourSolver(likes, count).solve(3.0)
+    starts, target, weight = NeighbourSolver(likes, count).solve(3.0)
     solved = np.zeros_like(gram)
     solved[np.repeat(np.arange(20), np.diff(starts)), target] = weight
     for item in range(20):
@@ -44,14 +47,31 @@ def test_neighbours_are_a_non_negative_ridge_regression_on_the_closest_items(cou
         assert solved[:, item] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("count", [3, 100])
+def test_followers_are_the_largest_of_a_plain_count_of_what_comes_soon_after(count):
+    data = Interactions.from_events(timed_shop(users=30, groups=2, items=12), LikeRule())
+    ages = (data.now - data.pairs["liked_at"]) / DAY
+    worth, pulls = 0.5 ** (ages / np.quantile(ages, 0.7)), np.zeros((data.shape[1],) * 2)
+    for one, other in np.argwhere(data.user[:, None] == data.user):
+        if 0 < (steps := abs(one - other)) <= 10:
+            soon = 0.25 + 0.75 / (1 + abs(ages[one] - ages[other]))
+            pull = 0.8 ** (steps - 1) * soon * worth[max(one, other)] * (1 if other > one else 0.4)
+            pulls[data.item[one], data.item[other]] += pull
+    mass = pulls.sum(axis=1) + 0.3 * pulls.sum(axis=1).mean()
+    expected = pulls * mass[:, None] ** -0.6 * mass**-0.4
+    starts, target, weight = find_followers(data, count, seed=0)
+    for item, line in enumerate(expected):
+        found = slice(starts[item], starts[item + 1])
+        assert weight[found] == pytest.approx(line[target[found]], rel=1e-4)
+        assert sorted(weight[found]) == pytest.approx(sorted(line[line > 0])[-count:], rel=1e-4)
+
+
 def random_candidates(seed, users=50, items=40, depth=25):
     rng = np.random.default_rng(seed)
     rows = np.argsort(rng.random((users, items)) * np.arange(1, items + 1))[:, :depth]
     rows[0, 3:] = -1
     scores = -np.sort(rng.random((users, depth), np.float32))
-    return Candidates(
-        np.arange(users), rows.astype(np.int32), scores, rng.random(users, np.float32)
-    )
+    return Candidates(rows.astype(np.int32), scores, rng.random(users, np.float32))
 
 
 @given(seed=st.integers(0, 999), k=st.integers(1, 30))
@@ -67,7 +87,7 @@ def test_coverage_brings_each_promoted_item_into_two_lists_and_pushes_no_other()
     weights = solve_coverage(candidates, 1.0, promoted)
 
     def least_shown(pushes):
-        lists = candidates.lists(pushes, 10)
+        lists = candidates._replace(shares=np.ones(50, np.float32)).lists(pushes, 10)
         return np.bincount(lists[lists >= 0], minlength=40)[promoted].min()
 
     assert least_shown(0 * weights) == 0 and least_shown(weights) >= 2

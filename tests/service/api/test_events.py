@@ -68,10 +68,12 @@ def test_odd_ids_can_be_posted_served_and_erased(client):
 def test_a_whole_number_means_its_digits(client):
     post_event(client, 17850.0, "i0-0")
     post_event(client, 12345678901234567890123, 7)
+    post_event(client, "12345678901234567890123", "i0-0")
     assert list_for(client, "17850")["source"] == "personal"
     assert ok(client.post("/recommend", json={"user_id": 17850}))["source"] == "personal"
     assert ok(client.get("/items/7"))["item_id"] == "7"
-    assert list_for(client, "12345678901234567890123")["source"] == "personal"
+    assert "7" not in top(client, "12345678901234567890123", k=200)
+    assert "7" in top(client, "17850", k=200)
 
 
 def test_one_instant_in_three_spellings_is_one_event(empty_client):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from fairtail.data.likes import LikeRule
+from fairtail.data.like_rule import LikeRule
 from fairtail_service.bias import counts, recorder, wins
 from fairtail_service.bias.cells import (
     DAY,

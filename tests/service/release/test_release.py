@@ -79,6 +79,10 @@ def test_its_model_serves_the_same_lists_until_a_retrain(release):
         for served in release.recorded["lists"]:
             (method, url, body), expected = served["request"], served["answer"]
             answer = ok(client.request(method, url, json=body))
+            if body and body.get("user_id") and body.get("history"):
+                # The one list that is meant to differ: there the basket hardly counted.
+                assert answer["source"] == "personal" and ids(answer) != ids(expected)
+                continue
             assert (ids(answer), answer["source"]) == (ids(expected), expected["source"]), url
             scores = [[item["score"] for item in each["items"]] for each in (answer, expected)]
             assert scores[0] == pytest.approx(scores[1], abs=1e-4), url

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from fairtail.data import histories
 from fairtail_service.settings import Settings
-from fairtail_service.state import histories
 from fairtail_service.state.memory import Memory
 from fairtail_service.storage import changes
 from fairtail_service.storage.database import Database
@@ -105,15 +105,15 @@ def test_events_and_erasures_apply_during_a_reload_and_survive_it(client, elsewh
 
 
 def test_too_many_fresh_events_are_packed_away(settings, monkeypatch):
-    monkeypatch.setattr(histories, "FRESH_EVENTS", 0)
+    monkeypatch.setattr(histories, "LEAST_OVERGROWTH", 0)
     with open_client(settings) as client:
         before = state_of(client).memory
         batch = [{"user_id": "fan", "item_id": f"i0-{n % 9}", "timestamp": n} for n in range(6000)]
         ok(client.post("/events", json=batch))
         assert len(top(client, "fan", k=100)) == 91
         eventually(lambda: state_of(client).memory is not before)
-        memory = state_of(client).memory
-        assert memory.histories.size(memory.key_of("fan")) == 9
+        assert not state_of(client).memory.histories.overgrown
+        assert len(top(client, "fan", k=100)) == 91
 
 
 def test_a_promotion_keeps_the_histories_and_frees_the_old_model(client, settings):
@@ -121,6 +121,22 @@ def test_a_promotion_keeps_the_histories_and_frees_the_old_model(client, setting
     await_version(client, retrain(settings, seed=1))
     assert state_of(client).memory is memory
     eventually(lambda: old() is None)
+
+
+def test_each_kind_of_change_refreshes_only_its_own_state(client):
+    state = state_of(client)
+    ok(client.put("/weights/kept", json={"i0-0": 1}))
+    put_item(client, "i0-0", title="green cup", value=3)
+    live, memory, kept = state.live, state.memory, state.uploads["kept"]
+    post_event(client, "u0-0", "i0-1")
+    put_item(client, "i0-0", value=3)
+    assert state.live is live
+    ok(client.put("/weights/other", json={"i0-1": 1}))
+    put_item(client, "i0-0", value=4)
+    assert state.live is not live and state.memory is memory and state.uploads["kept"] is kept
+    assert state.live.ranker.index.arrays.text is live.ranker.index.arrays.text
+    ok(client.put("/weights/kept", json={"i3-9": 1}))
+    assert top(client, "u0-0", weights="kept", alpha=1, k=1) == ["i3-9"]
 
 
 def test_a_model_with_another_rule_reads_the_stored_events_by_it(client, settings):

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
+from fairtail.data.interactions import density
 from fairtail.model import Embeddings
 from fairtail.training.gradient.debias.ipl import Ipl
 from fairtail.training.gradient.loop import Trainer, choose_device, decaying, popularity_of
@@ -16,8 +17,7 @@ _SCALES = np.geomspace(0.25, 64, 17)
 
 def usual_l2(likes: csr_array) -> float:
     """For plain matrix factorisation. Fitted to validation results on public data."""
-    density = likes.nnz / (likes.shape[0] * likes.shape[1])
-    return float(min(5 * np.sqrt(min(density / 0.005, 1) / likes.nnz), 0.03))
+    return float(min(5 * np.sqrt(min(density(likes) / 0.005, 1) / likes.nnz), 0.03))
 
 
 def fine_tune(

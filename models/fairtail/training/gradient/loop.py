@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fairtail.compute import cpu_count
 from fairtail.errors import BadInput, Diverged
 from fairtail.model import Embeddings
-from fairtail.training import ranks
+from fairtail.training import distributed
 from fairtail.training.gradient.networks import MatrixFactors
 from fairtail.training.gradient.objective import Batch, Bpr, total
 from fairtail.training.gradient.pairs import Pairs, draw_negatives, sum_by
@@ -19,9 +19,21 @@ from fairtail.training.gradient.scores import triple_scores
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise BadInput("device=cuda needs a GPU and a CUDA build of torch. Use device=auto or cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    on_gpu = name != "cpu" and _gpu_works()
+    if name == "cuda" and not on_gpu:
+        raise BadInput(
+            "device=cuda needs a GPU and a CUDA build of torch that supports it. "
+            "Use device=auto or cpu."
+        )
+    return torch.device("cuda" if on_gpu else "cpu")
+
+
+def _gpu_works() -> bool:
+    """torch also calls a GPU available if it is too old or too new for this build's kernels."""
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add_(1).item())
+    except (RuntimeError, AssertionError):
+        return False
 
 
 def popularity_of(likes: csr_array, device: torch.device) -> Tensor:
@@ -63,8 +75,8 @@ class Trainer(nn.Module):
         rng = np.random.default_rng([self.seed, batches])
         # Gradients shrink with the number of users, and the usual 1e-8 would drown them.
         optimiser = torch.optim.Adam(self.parameters(), betas=(0.9, 0.99), eps=1e-12, fused=True)
-        stride = batches * ranks.count()
-        firsts = range(ranks.rank() * batches, (ranks.rank() + 1) * batches)
+        stride = batches * distributed.count()
+        firsts = range(distributed.rank() * batches, (distributed.rank() + 1) * batches)
         scaled = self.pairs._replace(weight=self.pairs.weight * batches)
         parts = {first: scaled.every(stride, first) for first in firsts}
         for done, rate in enumerate(rates, 1):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from fairtail.model import Embeddings
-from fairtail.training import ranks
+from fairtail.training import distributed
 from fairtail.training.gradient.pairs import Pairs
 
 
@@ -61,7 +61,7 @@ def as_embeddings(users: Tensor, items: Tensor, bias: Tensor) -> Embeddings:
 
 def total(part: Tensor) -> Tensor:
     """The sum over all ranks. The gradient flows to this rank's part."""
-    if ranks.count() == 1:
+    if distributed.count() == 1:
         return part
     whole = part.detach().clone()
     torch.distributed.all_reduce(whole)

@@ -48,7 +48,7 @@ function describe(job) {
 
 function row({ version, created_at, reason, report }, live) {
   const figures = report.validation ?? {};
-  const lift = figures.ndcg / figures.popular_ndcg;
+  const lift = figures.ndcg / figures.baseline_ndcg;
   const onclick = () => act("POST", `models/${version}/promote`);
   const action = `${version < live?.version && !reason ? "Roll back to" : "Promote"} v${version}`;
   return [

@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from fairtail.data.likes import NO_HISTORY
 from fairtail.errors import BadInput
 from fairtail.evaluation.methods import EVERY
+from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.settings import TrainSettings
 from fairtail.training.gradient.debias.ipl import Ipl
+from fairtail.training.gradient.loop import choose_device
 from fairtail.training.run import train
+from tests.support.models import person_liking
 from tests.support.planted import events_of, group_of, taste_groups
 
 EVENTS = events_of(taste_groups())
-LEARNERS = [name for name in EVERY if name not in ("blend", "popular", "random")]
+LEARNERS = [name for name in EVERY if name not in ("blend", "recent", "own", "popular", "random")]
 
 
 def trained(method, events=EVENTS, **values):
@@ -24,8 +26,8 @@ def trained(method, events=EVENTS, **values):
 
 
 def lists_of(model):
-    users = len(model.user_ids)
-    return Ranker(model).rank_users(range(users), [NO_HISTORY] * users, Query(k=5)).rows
+    people = [person_liking([0], row) for row in range(len(model.user_ids))]
+    return Ranker(ItemIndex(model)).rank_many(people, Query(k=5, include_seen=True)).rows
 
 
 def share_in_group(model):
@@ -77,3 +79,12 @@ def test_cuda_gives_the_cpus_model_or_a_clear_refusal():
     for method in LEARNERS:
         cpu, cuda = (trained(method, device=d).model.embeddings.items for d in ("cpu", "cuda"))
         assert cuda == pytest.approx(cpu, abs=0.01), method
+
+
+def test_auto_passes_over_a_gpu_that_cannot_run_a_kernel(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert choose_device("auto").type == "cpu"

@@ -1,0 +1,143 @@
+"""All of one user's events on one item, as one record.
+
+Every field is a sum or a maximum, so the order in which events arrive never matters, and a fresh
+event updates a record to just what a reload would give.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairtail.arrays import Counts, Rows
+from fairtail.compute import kernel
+from fairtail.data.clock import DAY
+from fairtail.data.events import NO_TIME
+from fairtail.data.like_rule import APPROVAL, LOOK, REJECTION, RETURN, Signals
+
+FEEDBACK = np.dtype(
+    [
+        ("item", np.int32),
+        ("strength", np.float32),  # Of the like; 0 where there is none, or it was withdrawn.
+        ("liked_at", np.int64),  # The shop time of the latest liking event.
+        ("count", np.float32),  # Liking events.
+        ("recent", np.float32),  # The same, decayed up to `liked_at` by HABIT_HALF_LIFE.
+        ("rating", np.float32),  # The highest that was a like; 0 for none.
+        ("seen", np.bool_),
+        # The rest is only needed to take in further events.
+        ("weight", np.float32),  # The highest of the liking events' types.
+        ("amount", np.float32),  # Their plays or units.
+        ("units", np.float32),  # Bought and not returned.
+        ("verdict", np.int64),  # Twice the time of the latest approval or rejection, +1 for that.
+        ("returned", np.int64),  # Twice the time of the latest return, +1.
+    ]
+)
+Feedback = NDArray[np.void]
+"""Records of type FEEDBACK. One user's, oldest like first, are their *history*."""
+
+NO_HISTORY: Feedback = np.empty(0, FEEDBACK)
+HABIT_HALF_LIFE = 60 * DAY
+_NEVER = -(2**62)
+_UNDATED = -(2**50)  # Before any real time, yet after _NEVER when doubled.
+_REPEAT_GAIN = 0.25
+
+
+@kernel
+def start_record(record: Any, item: int) -> None:
+    record["item"], record["liked_at"], record["seen"] = item, NO_TIME, False
+    record["strength"] = record["count"] = record["recent"] = record["rating"] = 0
+    record["weight"] = record["amount"] = record["units"] = 0
+    record["verdict"] = record["returned"] = _NEVER
+
+
+@kernel
+def absorb(record: Any, signal: tuple[Any, ...], time: int, shop_time: int) -> None:
+    """Take in one event, given as its fields of `Signals`. At one instant, a withdrawal wins."""
+    effect, weight, units, amount, rating, seen = signal
+    stamp = 2 * max(time, _UNDATED)
+    record["seen"] |= seen
+    record["units"] += units
+    if effect in (LOOK, APPROVAL):
+        latest = max(record["liked_at"], shop_time)
+        older = record["recent"] * np.exp2((record["liked_at"] - latest) / HABIT_HALF_LIFE)
+        record["recent"] = older + np.exp2((shop_time - latest) / HABIT_HALF_LIFE)
+        record["liked_at"] = latest
+        record["count"] += 1
+        record["amount"] += amount
+        record["weight"] = max(record["weight"], weight)
+        record["rating"] = max(record["rating"], rating)
+    if effect in (APPROVAL, REJECTION):
+        record["verdict"] = max(record["verdict"], stamp + (effect == REJECTION))
+    elif effect == RETURN:
+        record["returned"] = max(record["returned"], stamp + 1)
+
+    rejected = record["verdict"] % 2 == 1
+    given_back = record["returned"] > record["verdict"] and record["units"] <= 1e-3
+    repeats = 1 + _REPEAT_GAIN * np.log(max(record["amount"], np.float32(1)))
+    record["strength"] = 0 if rejected or given_back else record["weight"] * repeats
+
+
+def summarise(
+    user: Rows, item: Rows, time: Counts, shop_time: Counts, signals: Signals, users: int
+) -> tuple[Counts, Feedback]:
+    """Every user's history, end to end, and where each starts."""
+    pair = user.astype(np.int64) << 32 | item
+    order = np.argsort(pair)
+    firsts = np.flatnonzero(np.diff(pair[order], prepend=-1, append=-1))
+    del pair
+    starts = np.searchsorted(user[order[firsts[:-1]]], np.arange(users + 1))
+    records = np.empty(len(firsts[:-1]), FEEDBACK)
+    _summarise(records, starts, firsts, order, item, time, shop_time, signals)
+    return starts, records
+
+
+@kernel
+def _summarise(
+    records: Feedback,
+    starts: Counts,
+    firsts: Counts,
+    order: Counts,
+    item: Rows,
+    time: Counts,
+    shop_time: Counts,
+    signals: Signals,
+) -> None:
+    effect, weight, units, amount, rating, seen = signals
+    for pair in range(len(records)):
+        start_record(records[pair], item[order[firsts[pair]]])
+        for place in range(firsts[pair], firsts[pair + 1]):
+            at = order[place]
+            signal = effect[at], weight[at], units[at], amount[at], rating[at], seen[at]
+            absorb(records[pair], signal, time[at], shop_time[at])
+    for user in range(len(starts) - 1):
+        history = records[starts[user] : starts[user + 1]]
+        unsorted = history.copy()
+        for place, at in enumerate(np.argsort(unsorted["liked_at"], kind="mergesort")):
+            history[place] = unsorted[at]
+
+
+@kernel
+def with_session(history: Feedback, items: Rows, now: int) -> Feedback:
+    """The history with these distinct items as its last records, liked one after another.
+
+    What someone does now counts as much as the strongest thing that they did before.
+    """
+    joined = np.empty(len(history) + len(items), history.dtype)
+    session, order = joined[len(history) :], np.argsort(items)
+    ordered, kept, strongest = items[order], 0, np.float32(1)
+    for at in range(len(items)):
+        start_record(session[at], items[at])
+    for record in history:
+        strongest = max(strongest, record["strength"])
+        at = np.searchsorted(ordered, record["item"])
+        if at < len(items) and ordered[at] == record["item"]:
+            session[order[at]] = record
+        else:
+            joined[kept] = record
+            kept += 1
+    one, zero = np.float32(1), np.float32(0)
+    for at in range(len(items)):
+        absorb(session[at], (np.int8(LOOK), one, zero, one, zero, True), now, now + 1 + at)
+        session[at]["strength"] = strongest
+        joined[kept + at] = session[at]
+    return joined[: kept + len(items)]

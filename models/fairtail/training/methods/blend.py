@@ -1,0 +1,158 @@
+"""The default model: IPL-regularised embeddings, item links, gains, and solved IPL offsets.
+
+With useful times it has all the terms, and its gains are fitted on a replay. Without, it has a
+trained vector for each user, the neighbours, the texts and popularity.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fairtail.data.interactions import density
+from fairtail.model import Embeddings
+from fairtail.splits.protocols import RANDOM_K
+from fairtail.splits.replay import K
+from fairtail.training.methods.blend_gains import timed_gains, untimed_gains
+from fairtail.training.sketch import sketch_ranker
+from fairtail.training.solvers.als import fit_als, rule_of_thumb
+from fairtail.training.solvers.candidates import find_audience
+from fairtail.training.solvers.neighbours import NeighbourSolver, find_followers
+from fairtail.training.solvers.offsets import OffsetSolver, candidate_reach
+from fairtail.training.task import Fit, Task
+
+
+class Preset(NamedTuple):
+    widths: tuple[int, int]  # For dense data, and for sparse.
+    timed_width: int
+    sweeps: int
+    fine_tunes: bool
+    neighbours: int
+    searches_ridge: bool
+
+
+PRESETS = {
+    "default": Preset((128, 256), 128, 4, True, 100, True),
+    "fast": Preset((128, 48), 48, 5, False, 50, False),
+}
+_SPARSE_DENSITY = 0.003
+_MOST_PARAMETERS = 100_000_000
+_RIDGES = (0.3, 1.0, 3.0, 9.0)
+_SHORT_VECTORS = 0.3
+_TILT = 2.0
+
+
+def fit(task: Task) -> Fit:
+    preset = PRESETS[task.settings.preset]
+    blended = _blend(task, preset, _embed(task, preset))
+    budget = task.settings.accuracy_budget if task.settings.debiasing == "ipl" else 0.0
+    # With no validation, and none before it, there is no telling what offsets would cost.
+    if budget and (task.validation or task.tuned.get("offset_strength")):
+        return _with_offsets(task, blended, budget)
+    return blended
+
+
+def _is_sparse(task: Task) -> bool:
+    return density(task.train.likes) < _SPARSE_DENSITY
+
+
+def _embed(task: Task, preset: Preset) -> Embeddings:
+    """ALS gets close cheaply. BPR with the IPL regulariser goes on from there."""
+    settings, likes = task.settings, task.train.likes
+    width = int(task.tuned.get("dimensions", settings.dimensions or _width(task, preset)))
+    task.progress("embeddings", 0.0)
+    sweeps = settings.epochs or preset.sweeps
+    start = fit_als(likes, width, *rule_of_thumb(likes), sweeps, settings.seed)
+    steps, learning_rate = _schedule(likes)
+    if settings.steps is not None:
+        steps = settings.steps
+    elif not preset.fine_tunes and settings.lambda_f is None:
+        steps = 0
+    if not steps:
+        return start
+
+    from fairtail.training.gradient.fine_tune import fine_tune
+
+    return fine_tune(
+        start,
+        likes,
+        gamma=task.gamma,
+        lambda_f=settings.lambda_f if settings.debiasing == "ipl" else 0.0,
+        l2=0.02 if settings.l2 is None else settings.l2,
+        learning_rate=settings.learning_rate or learning_rate,
+        steps=steps,
+        seed=settings.seed,
+        device=settings.device,
+        progress=lambda _, done: task.progress("embeddings", done),
+    )
+
+
+def _schedule(likes: csr_array) -> tuple[int, float]:
+    """Steps and their rate. With few likes for each vector, a long run undoes what ALS found."""
+    richness = np.interp(np.log(likes.nnz / sum(likes.shape)), np.log([10, 40]), [0, 1])
+    return round(40 * 5**richness), float(0.002 * 15**richness)
+
+
+def _width(task: Task, preset: Preset) -> int:
+    shape = task.train.shape
+    affordable = max(_MOST_PARAMETERS // sum(shape) // 32 * 32, 32)
+    return min(
+        preset.timed_width if task.timed else preset.widths[_is_sparse(task)], affordable, *shape
+    )
+
+
+def _blend(task: Task, preset: Preset, embeddings: Embeddings) -> Fit:
+    train, settings = task.train, task.settings
+    count = preset.neighbours if settings.neighbours is None else settings.neighbours
+    task.progress("neighbours", 0.0)
+    solver = NeighbourSolver(train, count)
+    usual = task.tuned.get("ridge", 6.0 if _is_sparse(task) else 1.0)
+
+    def with_ridge(ridge: float) -> Fit:
+        tuned = {"dimensions": embeddings.items.shape[1], "ridge": ridge}
+        return Fit(embeddings, tuned, neighbours=solver.solve(ridge))
+
+    if task.timed:
+        followers = find_followers(train, count, settings.seed)
+        parts = with_ridge(usual)._replace(
+            embeddings=_directions(task, embeddings), followers=followers
+        )
+        return timed_gains(task, parts)
+    searching = task.validation and preset.searches_ridge and count and "ridge" not in task.tuned
+    task.progress("gains", 0.0)
+    fits = (untimed_gains(task, with_ridge(ridge)) for ridge in (_RIDGES if searching else [usual]))
+    return max(fits, key=lambda scored: scored[1])[0]
+
+
+def _directions(task: Task, embeddings: Embeddings) -> Embeddings:
+    """Item vectors of length near 1, and less for those learnt from little. Their length mostly
+    says how popular they were, which the trends say better. The bias marks the trained items.
+    """
+    trained = task.train.popularity > 0
+    lengths = np.linalg.norm(embeddings.items, axis=1) * trained
+    scale = trained / (lengths + _SHORT_VECTORS * lengths[trained].mean() + 1e-12)
+    items = embeddings.items * scale[:, None].astype(np.float32)
+    return Embeddings(embeddings.users, items, trained.astype(np.float32))
+
+
+def _with_offsets(task: Task, blended: Fit, budget: float) -> Fit:
+    task.progress("offsets", 0.0)
+    ranker = sketch_ranker(blended, task)
+    audience = find_audience(ranker, task.train, task.settings.preset)
+    holdouts = filter(None, (task.validation, task.split.repeats))
+    judged = [pair for pair in (audience.for_holdout(h, ranker) for h in holdouts) if pair[1]]
+    reach = candidate_reach(*judged[0]) if judged else task.tuned.get("reach", 0.0)
+    # By current demand alone, a new hit in the tail is held back as much as an old bestseller.
+    tilt = -_TILT * task.timed * np.log1p(task.train.popularity / task.settings.min_likes)
+    k = K if task.timed else RANDOM_K
+    solver = OffsetSolver(audience, task.demand, tilt.astype(np.float32), task.gamma, reach, k)
+    task.progress("offsets", 0.5)
+    strength = task.tuned.get("offset_strength", 0.0)
+    if judged:
+        strength = solver.strength_within(budget, judged, strength)
+    offsets = solver.solve(strength)
+    return blended._replace(
+        tuned={**blended.tuned, "reach": reach, "offset_strength": strength},
+        offsets=offsets,
+        audience=audience._replace(candidates=audience.candidates.pushed(offsets)),
+    )

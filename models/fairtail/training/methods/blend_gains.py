@@ -1,0 +1,117 @@
+"""Which terms the default model has, with and without times, and where their gains start."""
+
+import numpy as np
+
+from fairtail.model import CONTEXT, OWN_TERMS, TERMS, Embeddings, Scorer
+from fairtail.ranking.text import words_of
+from fairtail.splits.holdout import Holdout
+from fairtail.splits.replay import as_sessions
+from fairtail.training.sketch import sketch_ranker
+from fairtail.training.solvers.gains import Examples, fit_gains
+from fairtail.training.task import Fit, Task
+
+_REQUESTS = {"default": 6000, "fast": 600}
+_TIMED_REQUESTS = {"default": 12_000, "fast": 1500}
+_PRIOR_WEIGHT = 8.0
+_TEXT_TERMS = [term for term in TERMS if term.startswith("text")]
+
+# By CONTEXT. Rounded from fits on the validation parts of five public data sets, with a little more
+# for the links, which are what a small shop has most exactly.
+_PRIOR = {
+    "bias": (-0.3, 0, -0.3, 0, 0, 0),
+    "trend_hours": (0.1, 0.05, 0, 0, 0.25, -0.1),
+    "trend_days": (0.4, -0.05, -0.05, 0, -0.05, -0.1),
+    "trend_weeks": (0.4, 0, -0.2, 0.1, 0, 0),
+    "trend_months": (0.05, 0, 0, -0.05, 0.05, 0),
+    "trend_ever": (0.02, 0, 0, -0.1, 0.05, 0),
+    "unliked": (-3, 0, 0, 0, 0, 0),
+    "taste_all": (0.4, 0.1, 0.2, 0.1, 0, 0.1),
+    "taste_last": (0.3, 0.1, 0.25, 0, 0, 0),
+    "neighbours_all": (0.2, 0, 0, 0, 0, 0.1),
+    "followers_last": (0.05, 0.45, 0.15, 0, 0, 0.2),
+    "text_all": (0.7, 0, 0, -0.1, 0, 0),
+    "text_last": (0.05, 0.15, 0.05, 0.1, 0, 0),
+    "own": (0.4, 0, 0.1, 0, 0, 0),
+    "own_count": (0.9, 0, 0.1, -0.2, 0, 0),
+    "own_months": (0.6, -0.1, 0.2, -0.1, 0, 0),
+    "own_days": (-0.1, -0.1, -0.1, 0, 0, 0),
+    "own_share": (0.1, 0, 0, 0, 0, 0),
+    "own_rate": (0.05, 0, 0, 0, 0, 0),
+    "own_session": (-2, 0, 0, 0, 0, 0),
+}
+
+
+def timed_gains(task: Task, parts: Fit) -> Fit:
+    if task.scorer:
+        return parts._replace(scorer=task.scorer)
+    prior = np.zeros((len(CONTEXT), len(TERMS)), np.float32)
+    for term in _PRIOR.keys() - _idle_terms(task):
+        prior[:, TERMS.index(term)] = _PRIOR[term]
+    fit = parts._replace(scorer=Scorer(prior))
+    if not task.validation:
+        return fit
+
+    free, least = np.broadcast_to(prior.any(axis=0), prior.shape), np.full_like(prior, -np.inf)
+    most = _TIMED_REQUESTS[task.settings.preset]
+    # The top items depend on the gains, so a rough fit finds them for the real one.
+    for done, requests in enumerate([most // 6, most]):
+        task.progress("gains", done / 2)
+        holdouts = _timed_holdouts(task, requests)
+        examples = Examples.of(sketch_ranker(fit, task), holdouts, whole=True)
+        fit = fit._replace(scorer=Scorer(fit_gains(examples, prior, free, least, _PRIOR_WEIGHT)))
+    if task.settings.preset == "fast":
+        return fit
+
+    from fairtail.training.gradient.net import fit_net
+
+    task.progress("second stage", 0.0)
+    return fit._replace(scorer=fit_net(examples, fit.scorer, task.settings.seed))
+
+
+def _timed_holdouts(task: Task, requests: int) -> list[Holdout]:
+    """Every kind of list: with and without repeats, and each also with a session."""
+    kinds = [holdout for holdout in (task.validation, task.split.repeats) if holdout]
+    plain = [holdout.sample(requests // len(kinds)) for holdout in kinds]
+    sessions = (as_sessions(holdout, task.settings.seed) for holdout in plain)
+    return plain + [each.sample(requests // len(kinds) // 3) for each in sessions if each]
+
+
+def _idle_terms(task: Task) -> set[str]:
+    """Those that this data gives no say."""
+    idle = set() if _has_text(task) else set(_TEXT_TERMS)
+    repeats = task.split.repeats or (not task.validation and task.train.pairs["count"].max() > 1)
+    # With no repeats to learn from, these would only learn to keep seen items out for good.
+    return idle if repeats else idle | set(OWN_TERMS)
+
+
+def _has_text(task: Task) -> bool:
+    return any(map(words_of, task.catalogue.values()))
+
+
+def untimed_gains(task: Task, parts: Fit) -> tuple[Fit, float]:
+    """With the validation NDCG that they reach."""
+    train, embeddings = task.train, parts.embeddings
+    liked = np.einsum("ij,ij->", train.likes @ embeddings.items, embeddings.users)
+    usual = {"bias": -0.2, "taste_trained": 1.5 / max(float(liked) / train.likes.nnz, 0.01)}
+    usual |= {"neighbours_all": 1.6} | ({"text_all": 0.5} if _has_text(task) else {})
+    gains, ndcg = {term: task.tuned.get(f"{term}_gain", usual[term]) for term in usual}, 0.0
+    bias = np.log1p(train.popularity, dtype=np.float32)
+    if task.validation:
+        prior, holdout = (
+            Scorer.of(usual).gains,
+            task.validation.sample(_REQUESTS[task.settings.preset]),
+        )
+        start = parts._replace(embeddings=embeddings._replace(bias=bias), scorer=Scorer(prior))
+        examples = Examples.of(sketch_ranker(start, task), [holdout], whole=False)
+        # Each part keeps a say: a new item may have only a text, and a fresh click only links.
+        fitted = fit_gains(
+            examples, prior, prior != 0, np.where(prior > 0, prior / 10, -np.inf), 1.0
+        )
+        gains = {term: float(fitted[0, TERMS.index(term)]) for term in usual}
+        ndcg = examples.ndcg(fitted, holdout)
+    tuned = {**parts.tuned, **{f"{term}_gain": gain for term, gain in gains.items()}}
+    # In the score's own unit, so that sessions and new items can be sized against them.
+    users = embeddings.users * np.float32(gains["taste_trained"])
+    scaled = Embeddings(users, embeddings.items, np.float32(gains["bias"]) * bias)
+    scorer = Scorer.of(gains | {"bias": 1, "taste_trained": 1})
+    return parts._replace(embeddings=scaled, tuned=tuned, scorer=scorer), ndcg
