@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
-from fairtail.errors import NotFound
+from fairtail.errors import BadInput, NotFound
 from fairtail.ranking.weights import BUILT_IN
 from fairtail_service.api.event_writer import EventWriter
 from fairtail_service.api.request_metrics import RequestMetrics
@@ -69,6 +69,11 @@ class Context:
                 f"default_weights is {name!r}, and no weights have that name. Upload them with "
                 f"PUT /weights/{name}, or set it to one of: {', '.join(known)}."
             )
+
+    async def require_weights(self, name: str) -> None:
+        await self.state.settle()  # Another replica may just have taken the upload.
+        if name not in (known := [*BUILT_IN, *self.state.uploads]):
+            raise BadInput(f"There are no weights named {name!r}. Use one of: {', '.join(known)}.")
 
     async def await_item(self, item_id: str) -> None:
         """Return once the ranker knows the item. One that an event has just brought may be new."""

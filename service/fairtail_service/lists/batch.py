@@ -30,7 +30,7 @@ def write_lists(
 ) -> None:
     """To standard output if there is no file."""
     try:
-        query = resolve(ListOptions.model_validate(options), settings).query
+        request = ListOptions.model_validate(options)
         named = [clean_id(user_id) for user_id in user_ids or ()]
     except ValidationError as error:
         raise BadInput(describe_invalid(error, "options")) from None
@@ -39,6 +39,7 @@ def write_lists(
     with closing(Database.open(settings)) as database:
         state = State(database, settings)
         state.end_trials(tried_items(database, live := state.live))
+    query = resolve(request, settings, state.placements).query
     live.ranker.weights_for(query)  # A wrong name must fail before anything is written.
     if unknown := [user_id for user_id in named if live.memory.key_of(user_id) is None]:
         print(f"Unknown, so given popular items: {', '.join(unknown)}", file=sys.stderr)

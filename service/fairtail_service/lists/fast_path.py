@@ -9,17 +9,16 @@ import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any
 
 from starlette.datastructures import QueryParams
 from starlette.types import Message, Receive, Scope
 
 from fairtail.data.fields import clean_id
+from fairtail.errors import BadInput
 from fairtail_service.api.context import Context
-from fairtail_service.lists.options import ListOptions, ListRequest, ListSpec, resolve
+from fairtail_service.lists.options import ListRequest, ListSpec, options_of, resolve
 from fairtail_service.lists.routes import list_for_item, list_for_user
 
-_REPEATABLE = ("category", "exclude")
 _LONGEST_QUERY = 2000  # It bounds the cache.
 _GET_ROUTES: dict[str, tuple[str, Callable[[Context, str, ListSpec], Awaitable[bytes]]]] = {
     "recommend": ("/recommend/{user}", list_for_user),
@@ -33,33 +32,33 @@ Match = tuple[str, Callable[[], Awaitable[bytes]]]
 class FastPath:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._placements = context.state.placements
         self._spec_of = lru_cache(maxsize=256)(self._read_spec)
 
     async def match(self, scope: Scope, receive: Receive) -> tuple[Match | None, Receive]:
         """With no match, the `receive` still gives the whole body to the framework."""
+        if self._placements is not self._context.state.placements:
+            self._placements = self._context.state.placements
+            self._spec_of.cache_clear()
         method, path, query = scope["method"], scope["path"], scope["query_string"]
         name, _, given_id = path[1:].partition("/")
         if method == "GET" and name in _GET_ROUTES and len(query) <= _LONGEST_QUERY:
             route, make_list = _GET_ROUTES[name]
             try:
                 subject, spec = clean_id(given_id), self._spec_of(query)
-            except ValueError:
+            except (ValueError, BadInput):
                 return None, receive
             return (route, partial(make_list, self._context, subject, spec)), receive
         if (method, path, query) == ("POST", "/recommend", b""):
             body, receive = await _peek(receive)
-            with suppress(ValueError, RecursionError):
+            with suppress(ValueError, RecursionError, BadInput):
                 request = ListRequest.model_validate(json.loads(body))
-                user, spec = request.user_id, resolve(request, self._context.settings)
-                return (path, partial(list_for_user, self._context, user, spec)), receive
+                spec = resolve(request, self._context.settings, self._placements)
+                return (path, partial(list_for_user, self._context, request.user_id, spec)), receive
         return None, receive
 
     def _read_spec(self, query: bytes) -> ListSpec:
-        given = QueryParams(query)
-        values: dict[str, Any] = {
-            name: given.getlist(name) if name in _REPEATABLE else given[name] for name in given
-        }
-        return resolve(ListOptions.model_validate(values), self._context.settings)
+        return resolve(options_of(QueryParams(query)), self._context.settings, self._placements)
 
 
 async def _peek(receive: Receive) -> tuple[bytes, Receive]:

@@ -2,19 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from starlette.datastructures import QueryParams
 
 from fairtail.data.fields import MAX_CATEGORIES, clean_categories
+from fairtail.errors import BadInput
 from fairtail.ranking.ranker import Query, Source
 from fairtail.ranking.weights import Scale
 from fairtail_service.api import limits
 from fairtail_service.api.fields import Closed, Id, Slug, TextId, as_list
 from fairtail_service.settings import Settings
+from fairtail_service.state.placements import Placements
+from fairtail_service.storage.placements import Options, no_placement
+
+_REPEATABLE = ("category", "exclude")
+_NO_ARM: Options = {}
 
 
-class ListOptions(Closed):
+class PlacementOptions(Closed):
+    """The options that can be stored under a name."""
+
     k: int = Field(10, ge=1, le=limits.K, description="How many items.")
     alpha: float | None = Field(
         None,
@@ -42,8 +51,16 @@ class ListOptions(Closed):
     ] = Field([])
     include_seen: bool | None = Field(None, description="Default: `default_include_seen`.")
     explain: bool = Field(False, description="Say why each item is there.")
-    tag: Slug | None = Field(None, description="A placement or an A/B arm, for `/metrics/bias`.")
+    tag: Slug | None = Field(None, description="For `/metrics/bias`. Default: the placement.")
     preview: bool = Field(False, description="Do not count this list. It gets no `list_id`.")
+
+    def given(self) -> dict[str, Any]:
+        """Those that somebody set. A null sets nothing."""
+        return self.model_dump(exclude_unset=True, exclude_none=True)
+
+
+class ListOptions(PlacementOptions):
+    placement: Slug | None = Field(None, description="Start from that placement's options.")
 
 
 class ListRequest(ListOptions):
@@ -64,14 +81,38 @@ class ListSpec(NamedTuple):
     tag: str | None
     preview: bool
     session: Sequence[str]
+    placement: str | None
+    options: ListOptions  # The request's own.
 
     def similar_to(self, item_id: str) -> "ListSpec":
         query = replace(self.query, include_seen=False, similar=True)
         return self._replace(session=[item_id], query=query)
 
 
-def resolve(options: ListOptions, settings: Settings) -> ListSpec:
-    """The one place where a request's options meet the defaults."""
+def options_of(query: QueryParams) -> ListOptions:
+    """FastAPI's own reading fills in the defaults, which would then overrule a placement."""
+    given: dict[str, Any] = {}
+    for name in query:
+        values = query.getlist(name)
+        if name not in _REPEATABLE and len(values) > 1:
+            raise BadInput(f"{name} is given twice, and takes one value.")
+        given[name] = values if name in _REPEATABLE else values[0]
+    return ListOptions.model_validate(given)
+
+
+def resolve(
+    request: ListOptions, settings: Settings, placements: Placements, arm: Options = _NO_ARM
+) -> ListSpec:
+    """The one place where options meet: the request's, an arm's, its placement's, the settings."""
+    options = request
+    if (name := request.placement) is not None:
+        if (placement := placements.get(name)) is None:
+            raise BadInput(no_placement(name))
+        layers = placement.options, arm, request.given()
+        chosen = {"tag": name, **layers[0], **layers[1], **layers[2]}
+        # A page that leaves out its basket must not bring back what the merchandiser has banned.
+        chosen["exclude"] = [item for layer in layers for item in layer.get("exclude", ())]
+        options = request.model_copy(update=chosen)
     posted = options if isinstance(options, ListRequest) else None
     include_seen = options.include_seen
     query = Query(
@@ -86,7 +127,7 @@ def resolve(options: ListOptions, settings: Settings) -> ListSpec:
         include_seen=settings.default_include_seen if include_seen is None else include_seen,
     )
     session = posted.history if posted else ()
-    return ListSpec(query, options.explain, options.tag, options.preview, session)
+    return ListSpec(query, options.explain, options.tag, options.preview, session, name, request)
 
 
 class ListedItem(BaseModel):

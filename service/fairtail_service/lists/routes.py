@@ -14,7 +14,14 @@ from fairtail_service.api.access import API_KEY
 from fairtail_service.api.context import Context, ContextDep
 from fairtail_service.api.fields import TextId
 from fairtail_service.bias.recorder import Recorder
-from fairtail_service.lists.options import ListOptions, ListRequest, ListSpec, RankedList, resolve
+from fairtail_service.lists.options import (
+    ListOptions,
+    ListRequest,
+    ListSpec,
+    RankedList,
+    options_of,
+    resolve,
+)
 from fairtail_service.state.live import Live
 
 # Past these, a list takes long enough to be worth a thread, so that other requests go on meanwhile.
@@ -25,7 +32,7 @@ _QUICK_HISTORY = 5000
 _SLOW_LANE = ThreadPoolExecutor(cpu_count(), "lists")
 
 router = APIRouter(tags=["lists"], dependencies=[API_KEY])
-Options = Annotated[ListOptions, Query()]
+Options = Annotated[ListOptions, Query()]  # For the checks and the schema. `options_of` reads them.
 
 
 @router.get("/recommend/{user:id}", response_model=RankedList)
@@ -33,13 +40,14 @@ async def recommend(
     request: Request, context: ContextDep, user: TextId, options: Options
 ) -> Response:
     """A user's list. Someone unknown gets popular items."""
-    return _json(await list_for_user(context, user, _spec(request, context, options)))
+    return _json(await list_for_user(context, user, _spec(request, context)))
 
 
 @router.post("/recommend", response_model=RankedList)
 async def recommend_for_session(context: ContextDep, request: ListRequest) -> Response:
     """A list for a user, a session or both; or your own candidates, ranked."""
-    return _json(await list_for_user(context, request.user_id, resolve(request, context.settings)))
+    spec = resolve(request, context.settings, context.state.placements)
+    return _json(await list_for_user(context, request.user_id, spec))
 
 
 @router.get("/similar/{item:id}", response_model=RankedList)
@@ -47,7 +55,7 @@ async def similar(
     request: Request, context: ContextDep, item: TextId, options: Options
 ) -> Response:
     """What goes with one item."""
-    return _json(await list_for_item(context, item, _spec(request, context, options)))
+    return _json(await list_for_item(context, item, _spec(request, context)))
 
 
 async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -> bytes:
@@ -95,8 +103,8 @@ def _make_list(
     return orjson.dumps(answer)
 
 
-def _spec(request: Request, context: Context, options: ListOptions) -> ListSpec:
-    spec = resolve(options, context.settings)
+def _spec(request: Request, context: Context) -> ListSpec:
+    spec = resolve(options_of(request.query_params), context.settings, context.state.placements)
     # The answer to HEAD has no body, so nobody sees its list.
     return spec._replace(preview=True) if request.method == "HEAD" else spec
 

@@ -24,6 +24,7 @@ from fairtail_service.bias.recorder import Recorder
 from fairtail_service.bias.trials import watching_trials
 from fairtail_service.dashboard import routes as dashboard
 from fairtail_service.errors import Unavailable
+from fairtail_service.lists import placements
 from fairtail_service.lists import routes as lists
 from fairtail_service.lists.fast_path import FastPath
 from fairtail_service.server.gateway import Gateway
@@ -55,7 +56,7 @@ def create_app(settings: Settings, *, access_log: bool = False, start: Start = c
     app.add_api_route("/docs", _docs, include_in_schema=False)
     app.state.access = Access(settings)
     strict = Depends(_refuse_unknown_parameters)
-    for module in (lists, events, items, weights, bias, training, monitoring):
+    for module in (lists, placements, events, items, weights, bias, training, monitoring):
         app.include_router(module.router, dependencies=[strict], responses=RESPONSES)
     app.include_router(monitoring.probes, responses=RESPONSES)
     app.include_router(dashboard.router)

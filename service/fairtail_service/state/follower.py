@@ -1,9 +1,9 @@
 """Keeps a worker's memory and ranker in step with the change log.
 
-Each kind of change refreshes only its own state. Events and erasures apply at once, on the event
-loop. Edited items and weights give a new ranker that shares the rest with the old one, a promotion
-a new item index, and an import a new memory. Those are built in a thread, while the old ones go on
-serving and following the log.
+Each kind of change refreshes only its own state. Events, erasures and placements apply at once, on
+the event loop. Edited items and weights give a new ranker that shares the rest with the old one, a
+promotion a new item index, and an import a new memory. Those are built in a thread, while the old
+ones go on serving and following the log.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
 from fairtail_service.state.live import Live, Published, Uploads
 from fairtail_service.state.memory import Memory
+from fairtail_service.state.placements import Placements, edited, read_placements
 from fairtail_service.storage.changes import Change, Kind, latest_revision, since
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.weights import load_vector, vector_names
@@ -40,6 +41,7 @@ class State:
         self._tried: Collection[int] = ()
         with database.read() as connection:
             self._revision = latest_revision(connection)
+            self.placements = read_placements(connection)
         self.uploads: Uploads = {}
         self.uploads = self._load_uploads(stale=())
         self._pending: set[Kind] = set()
@@ -101,6 +103,7 @@ class State:
         latest, changes = await asyncio.to_thread(self._changes_after, self._revision)
         if changes is None:
             logger.warning("The change log has a gap, so everything is being reloaded.")
+            self.placements = await asyncio.to_thread(self._load_placements)
             self._revision = latest
             self._pending |= {"reload", "promotion", "weights"}
             self._stale_uploads |= self.uploads.keys()
@@ -116,6 +119,9 @@ class State:
         if change.revision <= self._revision:
             return
         self._revision = change.revision
+        if change.kind == "placement":
+            self.placements = edited(self.placements, change.payload)
+            return
         if (votes := self.memory.apply(change)) and self.current:
             self.current.count(votes)
         if self._missed is not None:
@@ -185,6 +191,10 @@ class State:
         else:
             logger.info("Loaded a model.", extra={"model_version": self._published.version})
         return True
+
+    def _load_placements(self) -> Placements:
+        with self._database.read() as connection:
+            return read_placements(connection)
 
     def _load_uploads(self, stale: Collection[str]) -> Uploads:
         kept = {name: vector for name, vector in self.uploads.items() if name not in stale}

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from fairtail_service.storage import bulk
 from fairtail_service.storage.schema import Key, metadata
 
-Kind = Literal["events", "items", "weights", "erasure", "promotion", "reload"]
+Kind = Literal["events", "items", "weights", "erasure", "promotion", "reload", "placement"]
 KEPT_BYTES = 32 << 20
 _TRIMS = 32  # For each `KEPT_BYTES` written.
 _BYTES_PER_ROW = 200  # Beside its payload.

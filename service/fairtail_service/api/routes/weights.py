@@ -18,6 +18,7 @@ from fairtail_service.api.context import ContextDep
 from fairtail_service.api.fields import Number, Slug, TextId
 from fairtail_service.errors import Conflict
 from fairtail_service.storage import weights
+from fairtail_service.storage.placements import load_placements
 from fairtail_service.storage.weights import WeightVector
 
 router = APIRouter(tags=["weights"], dependencies=[ADMIN_KEY])
@@ -62,6 +63,9 @@ async def delete_weights(context: ContextDep, name: Slug) -> None:
     """Remove an upload."""
     if name == context.settings.default_weights and name not in BUILT_IN:
         raise Conflict(f"Lists use {name} by default. Change the setting default_weights first.")
+    for placement, options in (await context.read(load_placements)).items():
+        if name == options.get("weights") and name not in BUILT_IN:
+            raise Conflict(f"The placement {placement} uses {name}. Change that first.")
     await context.write(weights.delete_weights, name)
 
 
