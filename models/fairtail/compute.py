@@ -2,14 +2,14 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
-import numba
+import numba.typed
 from threadpoolctl import ThreadpoolController
 
 from fairtail.kernel_cache import KernelCache
@@ -30,6 +30,17 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     with suppress(RuntimeError):  # No folder is writable, as in a read-only container.
         compiled._cache = KernelCache(function)
     return cast(Callable[P, R], compiled)
+
+
+@kernel
+def packed(value: R) -> Sequence[R]:
+    """A list of this one tuple of arrays, which a kernel takes at the cost of a single argument.
+
+    numba would otherwise look over every array of the tuple, on every call.
+    """
+    box: list[R] = numba.typed.List()
+    box.append(value)
+    return box
 
 
 def cgroup_limits(controller: str, *names: str) -> Iterator[list[int]]:

@@ -14,15 +14,15 @@ import numpy as np
 import pyarrow as pa
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
-from fairtail.compute import in_blocks
-from fairtail.data.feedback import NO_HISTORY
+from fairtail.compute import in_blocks, packed
+from fairtail.data.feedback import NO_HISTORY, Feedback
 from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
 from fairtail.model import TERMS, TREND_TERMS, Scorer
 from fairtail.ranking.item_index import ItemIndex
-from fairtail.ranking.profile import Learnt, Person, make_profile, tells_anything
+from fairtail.ranking.profile import Learnt, Person, tells_anything
 from fairtail.ranking.retrieval import SHORTLIST, Mix, best_items
-from fairtail.ranking.terms import Scoring
+from fairtail.ranking.terms import Known, Scoring, make_scoring
 from fairtail.ranking.trials import Trials
 from fairtail.ranking.weights import Scale, WeightMaker, Weights
 
@@ -31,6 +31,7 @@ LIST_SCHEMA = pa.schema(
     {"user_id": pa.string(), "rank": pa.int32(), "item_id": pa.string(), "score": pa.float32()}
 )
 _NOTHING = np.empty(0, np.float32)
+_STRANGER = Person()
 _BIAS_ALONE = Scorer.of({"bias": 1})
 _SIMILAR_TRENDS = 0.3
 _ITEMS_PER_SLOT = 1000
@@ -98,8 +99,12 @@ class Sourced(NamedTuple):
     """How one request's items are scored, and by which link of the cold-start chain."""
 
     source: Source
-    scoring: Scoring
+    inputs: tuple[Known, Feedback, int, Floats, int, Floats, Floats]  # Of `make_scoring`.
     unit: float  # Of relevance.
+
+    @property
+    def scoring(self) -> Scoring:
+        return make_scoring(*self.inputs)
 
 
 class Ranker:
@@ -122,13 +127,15 @@ class Ranker:
         learnt = Learnt(
             model.scorer.gains, model.session_map, model.popular_taste, model.usual_likes
         )
-        self._for_people = model.scorer, learnt
-        self._for_likes = _BIAS_ALONE, learnt._replace(gains=_BIAS_ALONE.gains)
+        self._for_people = packed((index.arrays, learnt, model.scorer))
+        self._for_likes = packed(
+            (index.arrays, learnt._replace(gains=_BIAS_ALONE.gains), _BIAS_ALONE)
+        )
         # What goes with an item should not lean to bestsellers, as a guess at a person does.
         gains = model.scorer.gains.copy()
         gains[:, [TERMS.index(term) for term in TREND_TERMS]] *= _SIMILAR_TRENDS
-        no_lean = np.zeros_like(model.popular_taste)
-        self._for_items = Scorer(gains), learnt._replace(gains=gains, popular_taste=no_lean)
+        no_lean = learnt._replace(gains=gains, popular_taste=np.zeros_like(model.popular_taste))
+        self._for_items = packed((index.arrays, no_lean, Scorer(gains)))
 
     def at(self, trends: Trends, available: Flags | None = None) -> Self:
         """The same ranker at another moment, as a replay needs it."""
@@ -183,32 +190,25 @@ class Ranker:
         # With no like left, as after an undo, what the model learnt of someone no longer holds.
         if not tells_anything(person.history, self.index.telling):
             return None
-        scoring = self._scoring(person, *(self._for_items if query.similar else self._for_people))
-        return Sourced("personal", scoring, self._unit(query))
+        known = self._for_items if query.similar else self._for_people
+        return self._sourced("personal", known, person, query)
 
     def _trending(self, query: Query) -> Sourced | None:
         if not self.model.follows_trends:
             return None
-        return Sourced("popular", self._scoring(Person(), *self._for_people), self._unit(query))
+        return self._sourced("popular", self._for_people, _STRANGER, query)
 
     def _most_liked(self, query: Query) -> Sourced:
         likes = self.trends.likes if self.model.counts_fresh_likes else self.index.popularity
         relevance = self.weights_for(query).by_likes.take(likes, mode="clip")
-        return Sourced("popular", self._scoring(Person(), *self._for_likes, relevance), 1.0)
+        inputs = self._for_likes, NO_HISTORY, 0, _NOTHING, 0, relevance, self.trends.levels
+        return Sourced("popular", inputs, 1.0)
 
-    def _unit(self, query: Query) -> float:
-        return self.model.score_gap if query.scale == "rank" else 1.0
-
-    def _scoring(
-        self, person: Person, scorer: Scorer, learnt: Learnt, bias: Floats | None = None
-    ) -> Scoring:
-        history, row, session = person
-        index, trends = self.index, self.trends
-        users = self.model.embeddings.users
+    def _sourced(self, source: Source, known: Known, person: Person, query: Query) -> Sourced:
+        (history, row, session), trends, users = person, self.trends, self.model.embeddings.users
         trained = users[row] if row is not None and len(users) else _NOTHING
-        profile = make_profile(history, session, trained, trends.now, learnt, index.arrays.vectors)
-        bias = index.bias if bias is None else bias
-        return Scoring(profile, history, session, trends.now, bias, trends.levels, scorer)
+        inputs = known, history, session, trained, trends.now, self.index.bias, trends.levels
+        return Sourced(source, inputs, self.model.score_gap if query.scale == "rank" else 1.0)
 
     def _allowed(self, query: Query) -> Flags:
         """The one eligibility step, apart from what each person has seen."""
@@ -233,14 +233,14 @@ class Ranker:
     def _rank(
         self, person: Person, query: Query, sourced: Sourced, allowed: Flags, dots: Floats
     ) -> Ranking:
-        source, scoring, unit = sourced
+        source, inputs, unit = sourced
         alpha, weights = query.alpha, self.weights_for(query)
         mix = Mix((1 - alpha) / unit, float(alpha * weights.easing(alpha)), weights.values)
         blocked = NO_HISTORY if query.include_seen else person.history
         depth = min(query.offset + query.k, len(allowed))
-        best = best_items(self.index.arrays, scoring, mix, allowed, blocked, dots, depth)
+        best = best_items(*inputs, *mix, allowed, blocked, dots, depth)
         if self.trials and query.candidates is None and not query.similar:
-            best = self.trials.placed(best, scoring.profile, person.history, allowed, mix)
+            best = self.trials.placed(best, sourced.scoring.profile, person.history, allowed, mix)
         best = best[query.offset :]
         return Ranking(best[:, 2].astype(np.int32), best[:, 0], best[:, 1] / unit, source)
 

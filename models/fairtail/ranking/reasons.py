@@ -41,7 +41,8 @@ class Reason(NamedTuple):
 
 def explain(ranker: Ranker, ranking: Ranking, person: Person, query: Query) -> list[Reason]:
     index, rows, weights = ranker.index, ranking.rows, ranker.weights_for(query)
-    _, scoring, unit = ranker.source(person, query)
+    sourced = ranker.source(person, query)
+    scoring, unit = sourced.scoring, sourced.unit
     items, profile = index.arrays, scoring.profile
     terms = term_table(items, scoring, link_sums(items, scoring), rows) * profile.gains
     parts = terms @ _PART_OF_TERM

@@ -13,7 +13,14 @@ from fairtail.compute import kernel
 from fairtail.data.feedback import Feedback
 from fairtail.ranking.item_index import ItemArrays
 from fairtail.ranking.score_bounds import dot_bounds
-from fairtail.ranking.terms import Scoring, corrections, link_sums, partial_scores, term_table
+from fairtail.ranking.terms import (
+    Known,
+    corrections,
+    link_sums,
+    make_scoring,
+    partial_scores,
+    term_table,
+)
 
 Real = TypeVar("Real", float, np.float32)
 
@@ -37,9 +44,16 @@ def mixed(relevance_share: Real, score: Real, push: Real, weight: Real) -> Real:
 
 @kernel
 def best_items(
-    items: ItemArrays,
-    scoring: Scoring,
-    mix: Mix,
+    known: Known,
+    history: Feedback,
+    session: int,
+    trained: Floats,
+    now: int,
+    bias: Floats,
+    trends: Floats,
+    relevance_share: float,
+    push: float,
+    weights: Floats,
     allowed: Flags,
     blocked: Feedback,
     dots: Floats,
@@ -49,7 +63,11 @@ def best_items(
 
     The seen items of `blocked` are left out. `dots` is empty, or holds every item's dot product
     with the taste, to use in place of the bounds. It is overwritten.
+
+    The arguments are those of `make_scoring` and of a `Mix`, laid flat because that is quicker.
     """
+    items, mix = known[0][0], Mix(relevance_share, push, weights)
+    scoring = make_scoring(known, history, session, trained, now, bias, trends)
     links, taste = link_sums(items, scoring), scoring.profile.tastes[-1]
     partial, bounds = partial_scores(items, scoring, links), taste_bounds(items, taste, dots)
     if len(scoring.scorer.output):

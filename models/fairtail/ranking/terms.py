@@ -6,6 +6,7 @@
 `term_table` has the same terms one by one, for a few items: for the net, training and `explain`.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from fairtail.data.clock import DAY
 from fairtail.data.feedback import HABIT_HALF_LIFE, Feedback
 from fairtail.model import LINK_TERMS, OWN_TERMS, TASTE_TERMS, TERMS, TREND_TERMS, Links, Scorer
 from fairtail.ranking.item_index import ItemArrays, vector_of
-from fairtail.ranking.profile import ALL, FIRST_TASTE, LAST, Profile
+from fairtail.ranking.profile import ALL, FIRST_TASTE, LAST, Learnt, Profile, make_profile
 from fairtail.ranking.text import add_likeness
 
 FIRST_TREND, FIRST_LINK, FIRST_OWN = (
@@ -44,6 +45,25 @@ class Scoring(NamedTuple):
     bias: Floats
     trends: Floats
     scorer: Scorer
+
+
+Known = Sequence[tuple[ItemArrays, Learnt, Scorer]]
+"""All that no request changes, packed: see `fairtail.compute.packed`."""
+
+
+@kernel
+def make_scoring(
+    known: Known,
+    history: Feedback,
+    session: int,
+    trained: Floats,
+    now: int,
+    bias: Floats,
+    trends: Floats,
+) -> Scoring:
+    items, learnt, scorer = known[0]
+    profile = make_profile(history, session, trained, now, learnt, items.vectors)
+    return Scoring(profile, history, session, now, bias, trends, scorer)
 
 
 class LinkSums(NamedTuple):

@@ -18,6 +18,15 @@ _FOLDS = 5
 
 def fit_net(examples: Examples, scorer: Scorer, seed: int) -> Scorer:
     """The scorer with a net, if that predicts better for a fifth of the users, held out of it."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # The steps are so small that threads would only wait for each other.
+    try:
+        return _fit_net(examples, scorer, seed)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _fit_net(examples: Examples, scorer: Scorer, seed: int) -> Scorer:
     top = examples.top(SHORTLIST)
     if len(top.hits) < _LEAST_REQUESTS:
         return scorer

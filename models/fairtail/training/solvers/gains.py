@@ -60,8 +60,9 @@ class Examples(NamedTuple):
         # Items count before their first event too, since a service lists them from the catalogue.
         def fill(then: Ranker, line: int) -> None:
             person, at = holdout.requests[line].person, first + line
-            scoring = then.source(person, query).scoring
-            if scoring.scorer is then.model.scorer:  # Otherwise the gains have no say in this list.
+            sourced = then.source(person, query)
+            if sourced.source == "personal" or then.model.follows_trends:  # Else no gain has a say.
+                scoring = sourced.scoring
                 blocked = NO_HISTORY if holdout.include_seen else person.history
                 liked = truth.indices[truth.indptr[line] : truth.indptr[line + 1]].astype(np.int32)
                 given = then.index.arrays, scoring, ranker.available, blocked, liked, draws[line]
