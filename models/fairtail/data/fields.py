@@ -162,3 +162,9 @@ def _in_range(moment: int) -> int:
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def check_price(price: float) -> float:
+    if price < 0:
+        raise ValueError("is negative: a refund has the price that was paid, and its own type")
+    return price

@@ -143,6 +143,8 @@ def choose_event_sources(
         "rating": _either(chooser.best(candidates["rating"])),
         "quantity": _either(chooser.best(candidates["quantity"])),
         "event_id": _either(candidates["event_id"][:1]),
+        "price": _either(chooser.best(candidates["price"])),
+        "order_id": _either(candidates["order_id"][:1]),
     }
     if reading.table.listed & set(sources["item"].columns) and not chooser.is_asked("event_id"):
         sources["event_id"] = _either([])  # The products of one record share its id.

@@ -61,6 +61,8 @@ VENDORS = {
         "item": "product sku, item sku, variant id",
         "type": "behavior type, behaviour type, action type, interaction, activity, activity type",
         "quantity": "item quantity, product quantity",
+        "price": "unit price, price, price each, price per unit",
+        "order_id": "order id",
         # Marks a row of an order export.
         "order": """order id, order number, order no, order status, order date, invoice, invoice id,
             invoice no, invoice number, receipt id, receipt number, transaction id,
@@ -84,6 +86,7 @@ VENDORS = {
         "item_name": "Lineitem name, Handle, URL handle",  # For a shop that has no SKUs.
         "time": "Paid at, Processed at",
         "quantity": "Lineitem quantity",
+        "price": "Lineitem price",
         "order": "Lineitem quantity, Financial Status",
         "status": "Financial Status",
         # Only the first of the rows that share this has what they all have in common.

@@ -177,7 +177,7 @@ EVENT_FIELDS = Fields(
     usual_names=EVENT_NAMES,
     helpers=(
         *("visitor", "email", "item_name", "subtype", "event_value"),
-        *("order", "status", "cancelled", "group"),
+        *("price", "order_id", "order", "status", "cancelled", "group"),
     ),
     required=("user", "item"),
     usual_layout=_event_layout,

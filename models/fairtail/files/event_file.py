@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from fairtail.arrays import Rows
 from fairtail.data.event_types import meaning_of
 from fairtail.data.events import NO_TIME, Events
-from fairtail.data.fields import clean_type
+from fairtail.data.fields import check_price, clean_type
 from fairtail.errors import BadInput
-from fairtail.files.cells import number_reader
+from fairtail.files.cells import Ambiguous, number_reader
 from fairtail.files.choice import choose_event_sources, first_release_sources, time_columns
 from fairtail.files.columns import EVENT_FIELDS
 from fairtail.files.formats import FileName, open_table
@@ -30,6 +30,7 @@ from fairtail.files.times import TimeReader
 from fairtail.files.typed import frame_table
 
 _FIELDS = ("user_id", "item_id", "time", "type", "rating", "quantity")
+_DETAILS = ("price", "order_id")  # No part of an event's identity, and not worth losing it for.
 _LISTED = ", ".join(_FIELDS)
 _NEVER_PAID = re.compile(
     r"(?i)fail|declin|denied|reject|expired|unpaid|fraud|abandon|draft|trash|error|incomplete"
@@ -45,6 +46,7 @@ class EventOptions(TypedDict, total=False):
     type: str | int | None
     rating: str | int | None
     quantity: str | int | None
+    price: str | int | None
     event_id: str | int | None
     status: str | int | None
     as_type: str | None
@@ -57,7 +59,9 @@ class EventOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class EventRows:
-    """Distinct events, in the scratch table `events`: their fields, `event_id` and `line`."""
+    """Distinct events, in the scratch table `events`: their fields, `event_id`, `price`,
+    `order_id` and `line`.
+    """
 
     scratch: Scratch
     summary: Summary
@@ -127,6 +131,7 @@ def _staged(
         # Where that release found no ids by itself, it was told the columns that are found now.
         first = {field: reading.sources[field] for field in EVENT_FIELDS.required}
         first |= first_release_sources(table, candidates, options)
+        first |= {field: reading.sources[field] for field in _DETAILS if field in reading.sources}
         if first == reading.sources:
             scratch.run("DROP TABLE cells")
         rows = EventRows(scratch, reading.summary, partial(_read_again, reading, first, options))
@@ -163,6 +168,16 @@ def _usable_rows(
         options.get("date_format"), options.get("timezone"), lambda: reading.all_cells("time")
     )
 
+    amount = number_reader(
+        options.get("decimal"), lambda: reading.all_cells("price"), reading.table.decimal_point
+    )
+
+    def price(cell: str) -> float | None:
+        try:
+            return None if (paid := amount(cell)) is None else check_price(paid)
+        except Ambiguous as doubt:
+            raise ValueError(str(doubt).rstrip(".")) from None
+
     def type_name(cell: str) -> str | None:
         return clean_type(reading.text(cell) or cell) or None
 
@@ -179,6 +194,8 @@ def _usable_rows(
             "rating": sieve.values("rating", number, pa.float64()),
             "quantity": sieve.values("quantity", number, pa.float64()),
             "event_id": sieve.ids("event_id", optional=True),
+            "price": sieve.values("price", price, pa.float64(), vital=False),
+            "order_id": sieve.values("order_id", reading.optional_id, pa.string(), vital=False),
         }
         yield sieve.usable(columns)
 
@@ -206,7 +223,8 @@ def _with_outcomes(types: pa.Array, outcomes: pa.Array) -> pa.Array:
 
 def _drop_exact_repeats(rows: EventRows) -> None:
     run = rows.scratch.run
-    run(f"""CREATE TABLE events AS SELECT {_LISTED}, event_id, min(line) AS line
+    details = ", ".join(f"arg_min({name}, line) AS {name}" for name in _DETAILS)
+    run(f"""CREATE TABLE events AS SELECT {_LISTED}, event_id, {details}, min(line) AS line
             FROM rows GROUP BY ALL""")
     if repeats := rows.summary.taken - run("SELECT count(*) FROM events")[0][0]:
         lines = run(

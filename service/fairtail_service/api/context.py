@@ -14,6 +14,7 @@ from fairtail_service.api.event_writer import EventWriter
 from fairtail_service.api.request_metrics import RequestMetrics
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.errors import Unavailable
+from fairtail_service.experiments.assignment import Experiments
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.storage.database import Database
@@ -30,6 +31,7 @@ class Context:
     recorder: Recorder
     events: EventWriter
     requests: RequestMetrics
+    experiments: Experiments
 
     async def read(
         self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs

@@ -3,15 +3,21 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from fairtail_service.api import limits
-from fairtail_service.bias.list_ids import ListIds
-from fairtail_service.bias.wins import Click, record_wins
+from fairtail_service.bias.recorder import Recorder
+from fairtail_service.bias.revenue import Action, record_revenue, units_of
+from fairtail_service.bias.wins import Click, claimed_wins, record_wins
 from fairtail_service.errors import Unavailable
+from fairtail_service.experiments.enrolment import record_arm_wins
 from fairtail_service.state.follower import State
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.events import Added, Event, add_events
+from fairtail_service.storage.schema import now_ms
 
 
 class _Request(NamedTuple):
@@ -21,10 +27,10 @@ class _Request(NamedTuple):
 
 
 class EventWriter:
-    def __init__(self, database: Database, state: State, list_ids: ListIds) -> None:
+    def __init__(self, database: Database, state: State, recorder: Recorder) -> None:
         self._database = database
         self._state = state
-        self._list_ids = list_ids
+        self._recorder = recorder
         self._waiting: deque[_Request] = deque()
         self._waiting_events = 0
         self._writing: asyncio.Task[None] | None = None
@@ -73,13 +79,34 @@ class EventWriter:
         list_ids = [list_id for request in group for list_id in request.list_ids]
         with self._database.write() as connection:
             added = add_events(connection, events)
-            # Events that are alike but for their lists are stored once, yet each list has won.
-            clicks = [
-                Click(list_id, key, event.type, event.rating, event.quantity)
-                for event, list_id, key, new in zip(
-                    events, list_ids, added.item_keys, added.new, strict=True
-                )
-                if list_id and (new or event.event_id is None)
-            ]
-            record_wins(connection, self._list_ids, self._state.memory.rule, clicks)
+            self._credit(connection, events, list_ids, added)
         return added
+
+    def _credit(
+        self,
+        connection: sa.Connection,
+        events: Sequence[Event],
+        list_ids: Sequence[str | None],
+        added: Added,
+    ) -> None:
+        """Give the lists their wins and their revenue."""
+        now, recorder = now_ms(), self._recorder
+        # Events that are alike but for their lists are stored once, yet each list has won.
+        clicks = {
+            at: Click(list_id, added.item_keys[at], event.type, event.rating, event.quantity)
+            for at, (event, list_id) in enumerate(zip(events, list_ids, strict=True))
+            if list_id and (added.new[at] or event.event_id is None)
+        }
+        claimed = claimed_wins(recorder.list_ids, self._state.memory.rule, [*clicks.values()], now)
+        wins = {at: win for at, win in zip(clicks, claimed, strict=True) if win}
+        record_arm_wins(
+            connection, record_wins(connection, [*wins.values()], recorder.is_tail, now)
+        )
+
+        actions = []
+        for at, event in compress(enumerate(events), added.new):
+            if (units := units_of(event.type, event.quantity)) or at in wins:
+                place = added.user_keys[at], added.item_keys[at], added.times[at]
+                served = wins[at].served if at in wins else None
+                actions.append(Action(*place, units, event.order_id, event.price, served))
+        record_revenue(connection, actions, now)

@@ -5,6 +5,7 @@ that no caller can make them many. A tally takes three or four bytes for each it
 """
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fairtail.arrays import Counts, Rows
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 ALPHA_STEPS = 20
+MONEY_UNIT = 10_000  # Tallies hold whole numbers, so money is kept to four decimal places.
 MAX_TAGS = 50
 MAX_COMBINATIONS = 200
 OTHER = "(other)"
@@ -46,6 +48,13 @@ LEVELS = FINEST, MINUTES, HOURS, DAYS = (
 
 def level_for(window: int) -> Level:
     return next(level for level in LEVELS if window <= level.longest_window)
+
+
+def window_start(window: timedelta, now: int) -> tuple[Level, int]:
+    """The level that a window reads, and the start of its first period."""
+    length = window // timedelta(milliseconds=1)
+    level = level_for(length)
+    return level, level.start_of(now - length)
 
 
 def coarsened(time: int, now: int) -> int:
@@ -107,6 +116,17 @@ def pack_keys(keys: Rows) -> bytes:
     return _pack(*np.unique(keys, return_counts=True))
 
 
+def pack_sums(keys: Counts, amounts: Counts) -> bytes:
+    """Add up the amounts of each key.
+
+    >>> unpack(pack_sums(np.array([9, 4, 9]), np.array([1, 2, 3])))
+    (array([4, 9]), array([2, 4]))
+    """
+    order = np.argsort(keys, kind="stable")  # Quick on runs that are sorted already.
+    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return _pack(keys[order[first]], np.add.reduceat(amounts[order], first))
+
+
 def unpack(packed: bytes) -> tuple[Counts, Counts]:
     """The keys, in order, and their counts."""
     gap_width, count_width = packed[:2]
@@ -121,10 +141,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         return tallies[0]
     packed, lists, fallbacks = zip(*tallies, strict=True)
     keys, counts = map(np.concatenate, zip(*map(unpack, packed), strict=True))
-    order = np.argsort(keys, kind="stable")  # Quick on runs that are sorted already.
-    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    merged = _pack(keys[order[first]], np.add.reduceat(counts[order], first))
-    return Tally(merged, sum(lists), sum(fallbacks))
+    return Tally(pack_sums(keys, counts), sum(lists), sum(fallbacks))
 
 
 def _pack(keys: Counts | Rows, counts: Counts) -> bytes:

@@ -27,7 +27,8 @@ from fairtail_service.storage.database import upsert
 from fairtail_service.storage.locks import serialise
 from fairtail_service.storage.schema import metadata
 
-Kind = Literal["impressions", "wins"]
+Kind = Literal["impressions", "wins", "sales", "refunds", "buckets"]
+"""Tallies go by item key, but for `buckets`, which goes by bucket of users."""
 PENDING = 0
 ROLL_UP_EVERY = 10 * SECOND
 _SMALL_BYTES = 1024
@@ -61,7 +62,7 @@ _TALLY = _column.packed, _column.lists, _column.fallbacks
 
 
 class Cell(NamedTuple):
-    """A win is counted at the time of its list, however late the click came."""
+    """A win or a sale is counted at the time of its list, however late it came."""
 
     start: int
     kind: Kind
@@ -86,12 +87,16 @@ def add_counts(connection: sa.Connection, cells: Mapping[Cell, Tally], span: int
 
 
 def read_counts(
-    connection: sa.Connection, level: Level, since: int, only: Mapping[str, int | str]
+    connection: sa.Connection,
+    level: Level,
+    since: int,
+    only: Mapping[str, int | str],
+    kinds: Collection[str] = ("impressions", "wins"),
 ) -> list[Entry]:
     """The rows whose labels have the values in `only`."""
     matching = (_column[name] == value for name, value in only.items())
     query = sa.select(*_CELL, *_TALLY).where(_in_window(level, since), *matching)
-    return _entries(connection, query)
+    return _entries(connection, query.where(_column.kind.in_(kinds)))
 
 
 def labels_in_use(connection: sa.Connection, level: Level, since: int) -> list[Labels]:

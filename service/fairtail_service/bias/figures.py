@@ -1,8 +1,9 @@
 """Turns a window of counts into the answer of `/metrics/bias`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,9 +13,18 @@ from fairtail.durations import format_duration
 from fairtail.metrics import bias
 from fairtail.metrics.figures import bias_figures
 from fairtail_service.bias import counts
-from fairtail_service.bias.cells import ALPHA_STEPS, SECOND, Labels, level_for
-from fairtail_service.bias.counts import Entry
-from fairtail_service.bias.schemas import Bias, Definitions, LabelsSeen, Step, Traffic, Window
+from fairtail_service.bias.cells import ALPHA_STEPS, SECOND, Labels, window_start
+from fairtail_service.bias.comparison import trend
+from fairtail_service.bias.counts import Entry, Kind
+from fairtail_service.bias.schemas import (
+    Bias,
+    Definitions,
+    LabelsSeen,
+    Setting,
+    Step,
+    Traffic,
+    Window,
+)
 from fairtail_service.bias.shares import Totals
 from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.state.live import Live
@@ -27,6 +37,8 @@ TERMS = {
     "impression": "One item in a list that was served. Previews and batches do not count.",
     "interaction": "A like that came with the list_id of a list that held the item. It counts "
     "once for each list and item, at the time of the list.",
+    "revenue": "Price times quantity, less refunds, of the purchases that carry a list's id or "
+    "follow a click on the item in it within seven days. It counts at the time of the list.",
     "demand": "An item's likes, with recent ones counting for more if the data has times.",
     "fair_share": "An available item's demand to the power of 2 - gamma, over the sum of "
     "that for all available items.",
@@ -43,35 +55,35 @@ def measure(
     now: int,
 ) -> Bias:
     """`only` gives values for some of the fields of `Labels`."""
-    length = window // timedelta(milliseconds=1)
-    level = level_for(length)
-    since = level.start_of(now - length)
+    level, since = window_start(window, now)
+    entries = counts.read_counts(connection, level, since, only, get_args(Kind))
     steps = defaultdict(list)
-    for cell, tally in counts.read_counts(connection, level, since, only):
+    for cell, tally in entries:
         # Another replica's clock can be a little ahead.
         steps[level.start_of(min(cell.start, now))].append((cell, tally))
 
     yardstick = yardstick_of(live)
-    impressions, wins = np.zeros((2, len(yardstick.popularity)), np.int64)
+    impressions, wins, money = np.zeros((3, len(yardstick.popularity)), np.int64)
     series = []
     for start in range(since, now + 1, level.span):
         totals = Totals.of(yardstick, steps[start])
         impressions += totals.impressions
         wins += totals.wins
+        money += totals.money
         series.append(_step(start, steps[start], totals))
 
-    totals = Totals(yardstick, impressions, wins)
+    totals = Totals(yardstick, impressions, wins, money)
     offered = yardstick.available
     counted = impressions[offered], wins[offered], yardstick.demand[offered]
     figures = bias_figures(*counted, yardstick.offered)
     needed = yardstick.wins_for_di + int(wins[yardstick.likes == 0].sum())
     enough = wins.sum() >= needed
     return Bias(
-        **dict(_traffic([entry for step in steps.values() for entry in step], totals)),
+        **dict(_traffic(entries, totals)),
         window=Window(
             requested=format_duration(window),
-            start=_moment(since),
-            end=_moment(now),
+            start=moment(since),
+            end=moment(now),
             step_seconds=level.span // SECOND,
         ),
         **{name: figures[name] for name in ("lcc", "gini", "di_floor")},
@@ -83,6 +95,8 @@ def measure(
         over_served=totals.furthest("over"),
         under_served=totals.furthest("under"),
         series=series,
+        trend=trend([steps[start] for start in sorted(steps)]),
+        settings=_settings(entries),
         labels=_labels_seen(counts.labels_in_use(connection, level, since)),
         definitions=_definitions(live) if live else None,
     )
@@ -98,6 +112,7 @@ def _traffic(entries: Sequence[Entry], totals: Totals) -> Traffic:
         impressions=shown,
         interactions=won,
         ctr=bias.ratio(won, shown),
+        revenue=totals.revenue(),
         value_won=np.nansum(totals.wins * yardstick.values) if valued else None,
         fallback_rate=bias.ratio(sum(tally.fallbacks for _, tally in entries), lists),
         rp=bias.recommendation_popularity(totals.impressions, yardstick.popularity),
@@ -108,10 +123,21 @@ def _traffic(entries: Sequence[Entry], totals: Totals) -> Traffic:
 def _step(start: int, entries: Sequence[Entry], totals: Totals) -> Step:
     return Step(
         **dict(_traffic(entries, totals)),
-        start=_moment(start),
+        start=moment(start),
         tail_interactions=totals.wins.sum(where=totals.yardstick.segments == TAIL),
         model_versions=sorted({cell.labels.model_version for cell, _ in entries}),
     )
+
+
+def _settings(entries: Sequence[Entry]) -> list[Setting]:
+    served: Counter[tuple[int, str, str]] = Counter()
+    for cell, tally in entries:
+        served[cell.labels[1:]] += tally.lists
+    return [
+        Setting(tag=tag or None, alpha=step / ALPHA_STEPS, weights=weights, lists=lists)
+        for (step, weights, tag), lists in served.most_common()
+        if lists
+    ]
 
 
 def _labels_seen(labels: Sequence[Labels]) -> LabelsSeen:
@@ -136,5 +162,5 @@ def _definitions(live: Live) -> Definitions:
     )
 
 
-def _moment(time: int) -> datetime:
+def moment(time: int) -> datetime:
     return datetime.fromtimestamp(time / SECOND, UTC)

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import random
 import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ import numpy as np
 from fairtail.arrays import Rows
 from fairtail.ranking.ranker import Source
 from fairtail_service.bias import counts
+from fairtail_service.bias.buckets import Count, bucket_tally
 from fairtail_service.bias.cells import (
     FINEST,
     SECOND,
@@ -27,8 +29,11 @@ from fairtail_service.bias.cells import (
     pack_keys,
 )
 from fairtail_service.bias.counts import Cell, Entry
-from fairtail_service.bias.list_ids import KEY_TYPE, ListIds, stamp
+from fairtail_service.bias.list_ids import KEY_TYPE, ArmKey, ListIds, stamp
+from fairtail_service.bias.revenue import forget_old_touches
+from fairtail_service.bias.statistics import BUCKETS, bucket_of
 from fairtail_service.bias.wins import forget_old_wins
+from fairtail_service.bias.yardstick import IsTail
 from fairtail_service.errors import Unavailable
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.schema import now_ms
@@ -43,21 +48,33 @@ logger = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class _OpenCell:
+    start: int
+    labels: Labels
     stamp: bytes
     item_keys: bytearray = field(default_factory=bytearray)
-    lists: int = 0
+    lists: list[int] = field(default_factory=list)  # Each one's length * BUCKETS + its bucket.
     fallbacks: int = 0
 
-    def tally(self) -> Tally:
-        packed = pack_keys(np.frombuffer(self.item_keys, KEY_TYPE))
-        return Tally(packed, self.lists, self.fallbacks)
+    def entries(self, is_tail: IsTail) -> Iterator[Entry]:
+        keys = np.frombuffer(self.item_keys, KEY_TYPE)
+        lengths, buckets = np.divmod(np.array(self.lists, np.int64), BUCKETS)
+        by_item = Tally(pack_keys(keys), len(self.lists), self.fallbacks)
+        tail = np.bincount(buckets.repeat(lengths)[is_tail(keys)], minlength=BUCKETS)
+        by_bucket = bucket_tally(
+            (Count.LISTS, buckets, 1),
+            (Count.IMPRESSIONS, buckets, lengths),
+            (Count.TAIL_IMPRESSIONS, np.flatnonzero(tail), tail[tail > 0]),
+        )
+        yield Cell(self.start, "impressions", self.labels), by_item
+        yield Cell(self.start, "buckets", self.labels), by_bucket
 
 
 class Recorder:
     """Counts move from open cells to a packed backlog, then in numbered batches to SQL."""
 
-    def __init__(self, database: Database, list_ids: ListIds) -> None:
+    def __init__(self, database: Database, list_ids: ListIds, is_tail: IsTail) -> None:
         self.list_ids = list_ids
+        self.is_tail = is_tail
         self._database = database
         self._name = secrets.token_hex(8)
         self._caps = LabelCaps()  # With what this worker has admitted, and may not have stored.
@@ -72,18 +89,28 @@ class Recorder:
         self._batch_lock = threading.Lock()
 
     def record(
-        self, version: int, alpha: float, weights: str, tag: str | None, source: Source, keys: Rows
+        self,
+        version: int,
+        alpha: float,
+        weights: str,
+        tag: str | None,
+        source: Source,
+        keys: Rows,
+        user_id: str | None = None,
+        arm: ArmKey | None = None,
     ) -> str:
         """Count a list of item keys, and give its list id."""
         start = FINEST.start_of(now_ms())
         labels = Labels(version, alpha_step(alpha), weights, tag or "")
         packed = keys.astype(KEY_TYPE, copy=False).tobytes()
+        bucket = int(random.random() * BUCKETS) if user_id is None else bucket_of(user_id)
         with self._open_lock:
             cell = self._open.get((start, labels)) or self._open_cell(start, labels)
             cell.item_keys += packed
-            cell.lists += 1
+            cell.lists.append(len(keys) * BUCKETS + bucket)
             cell.fallbacks += source == "popular"
-        return self.list_ids.issue(cell.stamp, packed)
+        stamped = cell.stamp if arm is None else stamp(start, cell.labels, arm)
+        return self.list_ids.issue(stamped, packed, bucket)
 
     def flush(self) -> None:
         """Write all that was counted. If that fails nothing is lost, and the next call retries."""
@@ -107,6 +134,7 @@ class Recorder:
             if len(self._clock_readings) == CLOCK_READINGS:
                 counts.expire(connection, earliest, latest)
                 forget_old_wins(connection, earliest)
+                forget_old_touches(connection, earliest)
             # Every worker comes here, and the first in each interval does the work.
             if not counts.take_turn(connection, "roll-up", now - now % counts.ROLL_UP_EVERY):
                 return
@@ -118,10 +146,10 @@ class Recorder:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         chores = [
-            asyncio.create_task(_repeat(self.flush, FLUSH_SECONDS)),
-            asyncio.create_task(_repeat(self.tidy, counts.ROLL_UP_EVERY / SECOND)),
+            asyncio.create_task(repeat(self.flush, FLUSH_SECONDS)),
+            asyncio.create_task(repeat(self.tidy, counts.ROLL_UP_EVERY / SECOND)),
             # Open cells grow with every list, so pack them even while a write hangs.
-            asyncio.create_task(_repeat(self._pack, 10 * FLUSH_SECONDS)),
+            asyncio.create_task(repeat(self._pack, 10 * FLUSH_SECONDS)),
         ]
         try:
             yield
@@ -135,17 +163,16 @@ class Recorder:
 
     def _open_cell(self, start: int, labels: Labels) -> _OpenCell:
         labels = self._caps.admit(labels)
-        return self._open.setdefault((start, labels), _OpenCell(stamp(start, labels)))
+        return self._open.setdefault(
+            (start, labels), _OpenCell(start, labels, stamp(start, labels))
+        )
 
     def _pack(self) -> None:
         """Older counts merge into longer periods, so an outage of any length takes bounded room."""
         with self._backlog_lock:
             with self._open_lock:
                 opened, self._open = self._open, {}
-            entries: list[Entry] = [
-                (Cell(start, "impressions", labels), cell.tally())
-                for (start, labels), cell in opened.items()
-            ]
+            entries = [entry for cell in opened.values() for entry in cell.entries(self.is_tail)]
             now = now_ms()
             self._backlog = counts.combine(
                 (cell._replace(start=coarsened(cell.start, now)), tally)
@@ -170,7 +197,7 @@ class Recorder:
         self._stored_caps, self._caps = caps, deepcopy(caps)
 
 
-async def _repeat(chore: Callable[[], None], seconds: float) -> None:
+async def repeat(chore: Callable[[], None], seconds: float) -> None:
     while True:
         try:
             with suppress(Unavailable):

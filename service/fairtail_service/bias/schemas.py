@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from fairtail_service.bias.statistics import Comparison
+
 Verdict = Literal["under", "fair", "over"]
 
 
@@ -20,7 +22,8 @@ class Traffic(BaseModel):
     impressions: int = Field(description="Items in those lists.")
     interactions: int = Field(description="Wins: likes of those items, whenever they came.")
     ctr: float | None
-    value_won: float | None = Field(description="The wins, at today's catalogue values.")
+    revenue: float = Field(description="The purchases credited to those lists, less refunds.")
+    value_won: float | None = Field(description="The wins at today's catalogue values: not money.")
     fallback_rate: float | None = Field(description="The share of lists that were not personal.")
     rp: float | None = Field(description="The mean popularity of an impression.")
     apl: float | None = Field(description="The long tail's share of impressions.")
@@ -38,6 +41,7 @@ class Shares(BaseModel):
     items: int = Field(description="Its available items.")
     impressions: int
     interactions: int
+    revenue: float
     catalogue_share: float | None
     like_share: float | None
     impression_share: float | None
@@ -69,6 +73,36 @@ class LabelsSeen(BaseModel):
     tag: list[str]
 
 
+class Setting(BaseModel):
+    """The lists that were served in one way."""
+
+    tag: str | None
+    alpha: float
+    weights: str
+    lists: int
+
+
+class Trend(Comparison):
+    """The long tail's share of wins, in the later half of the window against the earlier."""
+
+    before: float | None
+    after: float | None
+
+
+class Side(BaseModel):
+    lists: int
+    ctr: float | None
+    revenue_per_list: float | None
+    tail_share: float | None = Field(description="Of impressions, by the segments of their time.")
+    coverage: float | None = Field(description="At the smaller side's number of impressions.")
+
+
+class SideBySide(BaseModel):
+    baseline: Side
+    other: Side
+    versus_baseline: dict[str, Comparison]
+
+
 class Definitions(BaseModel):
     model_version: int = Field(description="Whose popularity and segments every figure uses.")
     gamma: float
@@ -92,5 +126,7 @@ class Bias(Traffic):
     over_served: list[ServedItem]
     under_served: list[ServedItem]
     series: list[Step]
+    trend: Trend
+    settings: list[Setting] = Field(description="How these lists were served, commonest first.")
     labels: LabelsSeen
     definitions: Definitions | None = Field(description="Null while no model is live.")

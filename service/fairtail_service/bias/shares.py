@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from fairtail.arrays import Counts, Doubles, Flags
 from fairtail.data.segments import SEGMENT_NAMES
 from fairtail.metrics.bias import ratio
-from fairtail_service.bias.cells import DAYS, unpack
+from fairtail_service.bias.cells import DAYS, MONEY_UNIT, unpack
 from fairtail_service.bias.counts import Entry, read_counts
 from fairtail_service.bias.schemas import Segment, ServedItem, Shares, Verdict
 from fairtail_service.bias.yardstick import Yardstick, yardstick_of
@@ -31,21 +31,27 @@ class Totals:
     yardstick: Yardstick
     impressions: Counts
     wins: Counts
+    money: Counts  # Sales less refunds, in the tallies' unit.
 
     @classmethod
     def of(cls, yardstick: Yardstick, entries: Iterable[Entry]) -> Self:
-        impressions, wins = np.zeros((2, len(yardstick.popularity)), np.int64)
+        impressions, wins, money = np.zeros((3, len(yardstick.popularity)), np.int64)
+        sums = {"impressions": impressions, "wins": wins, "sales": money, "refunds": money}
         for cell, tally in entries:
-            keys, counts = unpack(tally.packed)
-            rows = yardstick.rows_by_key.take(keys, mode="clip")
-            np.add.at(wins if cell.kind == "wins" else impressions, rows, counts)
-        return cls(yardstick, impressions, wins)
+            if cell.kind in sums:
+                keys, counts = unpack(tally.packed)
+                rows = yardstick.rows_by_key.take(keys, mode="clip")
+                np.add.at(sums[cell.kind], rows, -counts if cell.kind == "refunds" else counts)
+        return cls(yardstick, impressions, wins, money)
 
     @classmethod
     def of_month(cls, connection: sa.Connection, live: Live) -> Self:
         """All the counts that are kept."""
         since = DAYS.start_of(now_ms() - DAYS.longest_window)
         return cls.of(yardstick_of(live), read_counts(connection, DAYS, since, {}))
+
+    def revenue(self, rows: Flags | Counts | slice = slice(None)) -> float:
+        return int(self.money[rows].sum()) / MONEY_UNIT
 
     def segments(self) -> dict[str, Segment]:
         return {name: self._segment(code) for code, name in enumerate(SEGMENT_NAMES)}
@@ -91,6 +97,7 @@ class Totals:
             items=self.yardstick.available[rows].sum(),
             impressions=self.impressions[rows].sum(),
             interactions=self.wins[rows].sum(),
+            revenue=self.revenue(rows),
             catalogue_share=share(self.yardstick.available),
             like_share=share(self.yardstick.likes),
             impression_share=share(self.impressions),

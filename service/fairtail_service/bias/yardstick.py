@@ -1,6 +1,6 @@
 """What live counts are measured against: the live model's items, popularity and segments."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -9,12 +9,15 @@ import numpy as np
 
 from fairtail.arrays import Counts, Doubles, Flags, Rows
 from fairtail.data.catalogue import Item
-from fairtail.data.segments import DISTANT, Segments
+from fairtail.data.segments import DISTANT, TAIL, Segments
 from fairtail.metrics import bias
 from fairtail.metrics.figures import ItemFacts
 from fairtail_service.state.live import Live
 
 MIN_INTERACTIONS = 100
+
+IsTail = Callable[[Rows], Flags]
+"""For each item key, whether the item is in the long tail now."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Yardstick:
     values: Doubles  # NaN for none.
     available: Flags
     gamma: float
+
+    def is_tail(self, item_keys: Rows) -> Flags:
+        tail: Flags = self.segments[self.rows_by_key.take(item_keys, mode="clip")] == TAIL
+        return tail
 
     @cached_property
     def likes(self) -> Counts:

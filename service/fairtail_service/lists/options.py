@@ -148,6 +148,8 @@ class ListedItem(BaseModel):
 class RankedList(BaseModel):
     user_id: str | None
     list_id: str | None = Field(None, description="Send it back with events on these items.")
+    experiment: str | None = Field(None, description="With `arm`, for a list in an experiment.")
+    arm: str | None = None
     model_version: int
     alpha: float
     weights: str

@@ -13,7 +13,7 @@ from fairtail.ranking.reasons import explain
 from fairtail_service.api.access import API_KEY
 from fairtail_service.api.context import Context, ContextDep
 from fairtail_service.api.fields import TextId
-from fairtail_service.bias.recorder import Recorder
+from fairtail_service.experiments.assignment import Assignment
 from fairtail_service.lists.options import (
     ListOptions,
     ListRequest,
@@ -60,12 +60,16 @@ async def similar(
 
 async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -> bytes:
     """The JSON of a `RankedList`."""
-    live = context.state.live
+    state, arm = context.state, None
+    if spec.placement and user_id and (arm := context.experiments.assign(spec.placement, user_id)):
+        in_arm = resolve(spec.options, context.settings, state.placements, arm.arm.options)
+        state, spec = arm.state, in_arm._replace(preview=spec.preview)
+    live = state.live
     person = live.person(None if user_id is None else live.memory.key_of(user_id), spec.session)
     if _is_long(spec) or len(person.history) > _QUICK_HISTORY:
-        work = _SLOW_LANE.submit(_make_list, live, context.recorder, user_id, person, spec)
+        work = _SLOW_LANE.submit(_make_list, live, context, user_id, person, spec, arm)
         return await asyncio.wrap_future(work)
-    return _make_list(live, context.recorder, user_id, person, spec)
+    return _make_list(live, context, user_id, person, spec, arm)
 
 
 async def list_for_item(context: Context, item_id: str, spec: ListSpec) -> bytes:
@@ -75,7 +79,12 @@ async def list_for_item(context: Context, item_id: str, spec: ListSpec) -> bytes
 
 
 def _make_list(
-    live: Live, recorder: Recorder, user_id: str | None, person: Person, spec: ListSpec
+    live: Live,
+    context: Context,
+    user_id: str | None,
+    person: Person,
+    spec: ListSpec,
+    arm: Assignment | None,
 ) -> bytes:
     ranker, query = live.ranker, spec.query
     ranking = ranker.rank(person, query)
@@ -90,9 +99,20 @@ def _make_list(
     answer: dict[str, Any] = {"user_id": user_id}
     if not spec.preview:
         keys = live.item_keys.take(ranking.rows)
-        answer["list_id"] = recorder.record(
-            live.version, query.alpha, query.weights, spec.tag, ranking.source, keys
+        answer["list_id"] = context.recorder.record(
+            live.version,
+            query.alpha,
+            query.weights,
+            spec.tag,
+            ranking.source,
+            keys,
+            user_id,
+            arm and arm.key,
         )
+        if arm and user_id:
+            context.experiments.enrolment.record(arm.key, user_id, keys)
+    if arm:
+        answer |= {"experiment": arm.experiment, "arm": arm.arm.name}
     answer |= {
         "model_version": live.version,
         "alpha": query.alpha,

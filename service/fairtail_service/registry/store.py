@@ -44,7 +44,7 @@ class Registry:
         raise faults[0] if faults else NoLiveModel()
 
     def promote(self, number: int) -> None:
-        self._verify(number)
+        self.verify(number)
         with self.database.write() as connection:
             versions.lock(connection)
             if versions.get_version(connection, number).live:
@@ -63,7 +63,7 @@ class Registry:
                 "`fairtail models list` shows the versions that you can promote."
             )
         live, earlier = pair
-        self._verify(earlier)
+        self.verify(earlier)
         with self.database.write() as connection:
             versions.lock(connection)
             if versions.succession(connection)[:2] != pair:
@@ -77,7 +77,7 @@ class Registry:
             wanted = _checksums_in_use(connection)
         self.artifacts.drop_copies(keep=wanted)
 
-    def _verify(self, number: int) -> None:
+    def verify(self, number: int) -> None:
         with self.database.read() as connection:
             version = versions.get_version(connection, number)
         self.artifacts.verify(version)

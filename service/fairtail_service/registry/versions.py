@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from fairtail.errors import NotFound
 from fairtail.report import Report
 from fairtail_service.storage import changes
+from fairtail_service.storage.experiments import versions_on_trial
 from fairtail_service.storage.locks import serialise
 from fairtail_service.storage.schema import metadata, now_ms
 
@@ -103,8 +104,11 @@ def succession(connection: sa.Connection, *, with_rolled_back: bool = False) -> 
 
 
 def in_use(connection: sa.Connection) -> set[int]:
-    """The live version, the one before it, and the one that a rollback would return to."""
-    return {*succession(connection, with_rolled_back=True)[:2], *succession(connection)[:2]}
+    """The live version, the one before it, and the one that a rollback would return to; and
+    those that running experiments name.
+    """
+    recent = {*succession(connection, with_rolled_back=True)[:2], *succession(connection)[:2]}
+    return recent | versions_on_trial(connection)
 
 
 def last_old_item(connection: sa.Connection) -> int:

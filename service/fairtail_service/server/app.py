@@ -22,9 +22,12 @@ from fairtail_service.api.routes import bias, events, items, monitoring, trainin
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.bias.trials import watching_trials
+from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.dashboard import routes as dashboard
 from fairtail_service.errors import Unavailable
-from fairtail_service.lists import placements
+from fairtail_service.experiments.assignment import Experiments
+from fairtail_service.experiments.enrolment import Enrolment
+from fairtail_service.lists import experiments, placements
 from fairtail_service.lists import routes as lists
 from fairtail_service.lists.fast_path import FastPath
 from fairtail_service.server.gateway import Gateway
@@ -58,6 +61,7 @@ def create_app(settings: Settings, *, access_log: bool = False, start: Start = c
     strict = Depends(_refuse_unknown_parameters)
     for module in (lists, placements, events, items, weights, bias, training, monitoring):
         app.include_router(module.router, dependencies=[strict], responses=RESPONSES)
+    app.include_router(experiments.router, dependencies=[strict], responses=RESPONSES)
     app.include_router(monitoring.probes, responses=RESPONSES)
     app.include_router(dashboard.router)
     return Gateway(app, access_log)
@@ -73,7 +77,12 @@ async def _lifespan(settings: Settings, start: Start, app: FastAPI) -> AsyncIter
         except Unavailable as error:
             logger.error("This worker is not ready. %s", error)
         trials = watching_trials(context.database, context.state)
-        async with context.state.following(), context.recorder.running(), trials:
+        async with (
+            context.state.following(),
+            context.recorder.running(),
+            context.experiments.running(),
+            trials,
+        ):
             # Otherwise each full collection stops all requests to visit what is here to stay.
             gc.freeze()
             yield
@@ -88,8 +97,10 @@ def _load(settings: Settings) -> Context:
             list_ids = ListIds(home_secret(connection))
         state = State(database, settings)
         on_failure.pop_all()
-    recorder, writer = Recorder(database, list_ids), EventWriter(database, state, list_ids)
-    return Context(settings, database, state, recorder, writer, RequestMetrics())
+    recorder = Recorder(database, list_ids, lambda keys: yardstick_of(state.current).is_tail(keys))
+    writer = EventWriter(database, state, recorder)
+    arms = Experiments(database, settings, state, Enrolment(database, recorder.is_tail))
+    return Context(settings, database, state, recorder, writer, RequestMetrics(), arms)
 
 
 async def _docs() -> Response:

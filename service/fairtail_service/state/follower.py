@@ -33,8 +33,10 @@ logger = logging.getLogger(__name__)
 
 
 class State:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        """This blocks while it loads everything."""
+    def __init__(self, database: Database, settings: Settings, version: int | None = None) -> None:
+        """This blocks while it loads everything. With a `version`, it ignores promotions."""
+        self.pinned: dict[int, State] = {}  # For experiments' arms, and kept as fresh as this one.
+        self._version = version
         self._database = database
         self._registry = Registry(database, settings)
         self._trial_share = settings.new_item_share
@@ -74,6 +76,8 @@ class State:
 
     async def apply_own(self, change: Change) -> None:
         """Take in a change that this worker has committed, after any that came before it."""
+        for state in self.pinned.values():
+            await state.apply_own(change)
         if change.revision <= self._revision + 1:
             self._apply(change)
         else:
@@ -83,6 +87,8 @@ class State:
 
     async def settle(self) -> None:
         """Return once lists show all that was committed, or the database has failed."""
+        for state in self.pinned.values():
+            await state.settle()
         with suppress(Unavailable):
             await self._read_log()
             if self._pending or self._building.locked() or self.memory.edits:
@@ -91,6 +97,8 @@ class State:
     def end_trials(self, item_keys: Collection[int]) -> None:
         """These are all the new items that have had their fair trial."""
         self._tried = item_keys
+        for state in self.pinned.values():
+            state.end_trials(item_keys)
         if self.current:
             self.current.hold_trials(self._trial_share, item_keys)
 
@@ -180,7 +188,11 @@ class State:
         try:
             with self._database.read() as connection:
                 last_old_item = versions.last_old_item(connection)
-            self._published = Published(*self._registry.load_last_good(), last_old_item)
+            if self._version is None:
+                self._published = Published(*self._registry.load_last_good(), last_old_item)
+            elif self._published is None:
+                model = self._registry.load(self._version)
+                self._published = Published(self._version, model, last_old_item)
         except NoLiveModel:
             pass
         except (DamagedModel, Unavailable) as fault:

@@ -24,15 +24,20 @@ events = sa.Table(
     sa.Column("rating", _Number),
     sa.Column("quantity", _Number),
     sa.Column("event_id", sa.Text),
+    sa.Column("price", _Number),
+    sa.Column("order_id", sa.Text),
     sqlite_with_rowid=False,
 )
 _named = events.c.event_id.is_not(None)
 # Not unique, or a live write would wait for a running import that has stored the same id.
 sa.Index(None, events.c.event_id, sqlite_where=_named, postgresql_where=_named)
 
-COLUMNS = ("user_key", "item_key", "time", "type", "rating", "quantity", "event_id", "serial")
-"""The order of an event's row."""
-PLACE, FIELDS, EVENT_ID, SERIAL = slice(3), slice(6), 6, 7
+COLUMNS = (
+    *("user_key", "item_key", "time", "type", "rating", "quantity"),
+    *("event_id", "price", "order_id", "serial"),
+)
+"""The order of an event's row. The price and the order are no part of its identity."""
+PLACE, FIELDS, EVENT_ID, SERIAL = slice(3), slice(6), 6, 9
 
 
 def rows_at(connection: sa.Connection, rows: Iterable[Row]) -> list[Row]:

@@ -40,6 +40,8 @@ class Event(NamedTuple):
     rating: float | None = None
     quantity: float | None = None
     event_id: str | None = None
+    price: float | None = None  # Of one unit.
+    order_id: str | None = None
 
 
 class Added(NamedTuple):
@@ -49,6 +51,7 @@ class Added(NamedTuple):
     item_keys: list[int]
     new: list[bool]
     change: Change | None  # None if every event was a repeat.
+    times: list[int]
 
 
 def add_events(connection: sa.Connection, batch: Sequence[Event]) -> Added:
@@ -87,6 +90,7 @@ def add_events(connection: sa.Connection, batch: Sequence[Event]) -> Added:
         _spread([row[1] for row in rows], kept, 0),
         _spread(new, kept, False),
         change,
+        _spread([row[2] for row in rows], kept, 0),
     )
 
 

@@ -24,6 +24,8 @@ _EVENTS = pa.schema(
         "rating": pa.float64(),
         "quantity": pa.float64(),
         "event_id": pa.string(),
+        "price": pa.float64(),
+        "order_id": pa.string(),
     }
 )
 _ITEMS = pa.schema(
@@ -46,7 +48,7 @@ def export_events(connection: sa.Connection, path: Path) -> int:
             items.c.id,
             sa.func.nullif(events.c.time, NO_TIME),
             sa.func.nullif(events.c.type, ""),
-            *events.c["rating", "quantity", "event_id"],
+            *events.c["rating", "quantity", "event_id", "price", "order_id"],
         )
         .join_from(users, events, events.c.user_key == users.c.key)
         .join(items, items.c.key == events.c.item_key)

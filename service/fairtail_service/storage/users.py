@@ -12,6 +12,7 @@ from fairtail_service.storage.bulk import all_keys
 from fairtail_service.storage.changes import Change, changes, record
 from fairtail_service.storage.event_rows import events
 from fairtail_service.storage.schema import Key, home_secret, metadata
+from fairtail_service.storage.user_traces import erase_traces
 
 _WORTH_A_QUERY = 50  # Hashing this many ids takes as long as asking if anyone was ever erased.
 
@@ -47,6 +48,7 @@ def erase_user(connection: sa.Connection, user_id: str) -> Change:
         theirs = events.delete().where(events.c.user_key == key)
         times += connection.scalars(theirs.returning(events.c.time))
         _scrub_log(connection, user_id, key)
+    erase_traces(connection, user_id, key)
     digest = _digest(home_secret(connection), user_id)
     connection.execute(erasures.delete().where(erasures.c.digest == digest))
     connection.execute(erasures.insert(), {"digest": digest, "until": max(times)})

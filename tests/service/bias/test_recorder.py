@@ -28,17 +28,22 @@ from fairtail_service.bias.wins import Click
 from fairtail_service.errors import Unavailable
 
 
+def is_odd(keys):
+    return keys % 2 == 1
+
+
 class Shop:
     def __init__(self, database):
         self.database = database
         self.now = 20_000 * DAY + 12 * HOUR
 
     def worker(self, database=None):
-        return Recorder(database or self.database, ListIds(b"secret"))
+        return Recorder(database or self.database, ListIds(b"secret"), is_odd)
 
     def click(self, *clicks, rule=None):
         with self.database.write() as connection:
-            wins.record_wins(connection, ListIds(b"secret"), rule or LikeRule(), clicks)
+            claimed = wins.claimed_wins(ListIds(b"secret"), rule or LikeRule(), clicks, self.now)
+            wins.record_wins(connection, [*filter(None, claimed)], is_odd, self.now)
 
     def counted(self, kind, window=DAY, **only):
         level, total = level_for(window), Counter()
@@ -56,7 +61,8 @@ class Shop:
 
     def rows(self, table=counts.live_counts):
         with self.database.read() as connection:
-            return connection.execute(sa.select(table)).all()
+            rows = connection.execute(sa.select(table)).all()
+        return [row for row in rows if getattr(row, "kind", None) != "buckets"]
 
 
 class Flaky:
@@ -78,13 +84,12 @@ class Flaky:
 @pytest.fixture
 def shop(database, monkeypatch):
     shop = Shop(database)
-    for module in (recorder, wins):
-        monkeypatch.setattr(module, "now_ms", lambda: shop.now)
+    monkeypatch.setattr(recorder, "now_ms", lambda: shop.now)
     return shop
 
 
 def serve(worker, keys, alpha=0.0, weights="popularity", tag=None):
-    return worker.record(1, alpha, weights, tag, "personal", np.array(keys, np.int32))
+    return worker.record(1, alpha, weights, tag, "personal", np.array(keys, np.int32), "ann")
 
 
 def test_each_window_holds_its_own_lists_before_and_after_the_roll_up(shop):

@@ -45,7 +45,7 @@ def test_import_list_export_and_undo(fairtail, saved, tmp_path):
     assert fairtail("import", "list").count("done   orders.csv") == 2
 
     fairtail("export", "events", out)
-    assert out.read_text().splitlines()[1] == "17850,MUG,2024-03-14T09:20:00.000Z,purchase,,,"
+    assert out.read_text().splitlines()[1] == "17850,MUG,2024-03-14T09:20:00.000Z,purchase,,,,2.5,"
     assert "Removed 2 events, 1 users" in fairtail("import", "undo", 1)
     assert "Wrote 0 events" in fairtail("export", "events", out)
 

@@ -32,7 +32,7 @@ def test_an_event_is_its_id_or_else_its_fields(store):
         named._replace(event_id=None),
         plain._replace(event_id="e2"),
     ]
-    assert store.post(*repeats)[2:] == ([False] * 3, None)
+    assert store.post(*repeats)[2:4] == ([False] * 3, None)
     others = [named._replace(event_id="e3"), plain._replace(type="cart"), plain._replace(rating=2)]
     assert store.post(*others).new == [True] * 3
     assert len(store.events()) == 5

@@ -11,7 +11,7 @@ from tests.support.stored import Store
 @pytest.mark.parametrize("extension", ["csv", "parquet"])
 def test_an_export_imported_into_an_empty_home_is_the_same_data(extension, store, saved, tmp_path):
     store.post(
-        ("=cmd()", "1.0", 1_700_000_000_123, "=x", 1.234, -2.0, "-7"),
+        ("=cmd()", "1.0", 1_700_000_000_123, "=x", 1.234, -2.0, "-7", 0.125, "=#1"),
         ("007", "'=a", NO_TIME, "", None, 1e21, "1.0"),
         (" a\r\nb ", "NA", 5, "view", 0.1 + 0.2),
         ("Amélie", "1.0", -86_400_001),

@@ -111,3 +111,13 @@ def test_a_killed_import_leaves_nothing_for_the_next_command(
         importing.kill()
     run_cli("import", "list", **place).check_returncode()
     assert not (store.events() or store.users() or store.catalogue())
+
+
+def test_a_price_is_kept_but_never_decides_whether_a_row_is_stored(store):
+    text = "user,item,date,paid\n" + "".join(
+        f"ann,{item},2024-03-14,{paid}\n"
+        for item, paid in [("a", "£2.50"), ("a", "3"), ("b", "free"), ("c", "-1"), ("d", "")]
+    )
+    assert store.import_events(text, price="paid").added == 4
+    assert [event.price for event in store.events()] == [2.5, None, None, None]
+    assert store.import_events(text).added == 0

@@ -12,14 +12,18 @@ from starlette.concurrency import run_in_threadpool
 from fairtail.durations import PATTERN, parse_duration
 from fairtail.errors import BadInput
 from fairtail_service.api.access import ADMIN_KEY
-from fairtail_service.api.context import Context
+from fairtail_service.api.context import Context, ContextDep
 from fairtail_service.bias.cells import alpha_step
+from fairtail_service.bias.comparison import side_by_side
 from fairtail_service.bias.figures import measure
-from fairtail_service.bias.schemas import Bias
+from fairtail_service.bias.schemas import Bias, SideBySide
 from fairtail_service.storage.schema import now_ms
 
 SHARED_SECONDS = 0.5
 Name = Annotated[str | None, Query(max_length=64, pattern=r"^[\w.()-]+$")]
+Window = Annotated[str, Query(json_schema_extra={"pattern": PATTERN})]
+Version = Annotated[int | None, Query(ge=1, lt=2**31)]
+Alpha = Annotated[float | None, Query(ge=0, le=1, description="To the nearest 0.05.")]
 
 
 @asynccontextmanager
@@ -34,17 +38,40 @@ router = APIRouter(tags=["metrics"], dependencies=[ADMIN_KEY], lifespan=_lifespa
 @router.get("/metrics/bias", response_model=Bias)
 async def bias(
     request: Request,
-    window: Annotated[str, Query(json_schema_extra={"pattern": PATTERN})] = "24h",
-    model_version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
-    alpha: Annotated[float | None, Query(ge=0, le=1, description="To the nearest 0.05.")] = None,
+    window: Window = "24h",
+    model_version: Version = None,
+    alpha: Alpha = None,
     weights: Name = None,
     tag: Name = None,
 ) -> Response:
     """Popularity bias in the lists served in the last `window`, from 1m to 30d, and their wins."""
-    step = None if alpha is None else alpha_step(alpha)
-    given = {"model_version": model_version, "alpha_step": step, "weights": weights, "tag": tag}
-    only = {name: value for name, value in given.items() if value is not None}
+    only = _labels(model_version, alpha, weights, tag)
     return Response(await answer(request, _length_of(window), only), media_type="application/json")
+
+
+@router.get("/metrics/comparison")
+async def comparison(
+    request: Request,
+    context: ContextDep,
+    window: Window = "24h",
+    model_version: Version = None,
+    weights: Name = None,
+    tag: Name = None,
+    alpha: Alpha = None,
+    baseline_tag: Name = None,
+    baseline_alpha: Alpha = None,
+) -> SideBySide:
+    """The lists of one tag, and perhaps one alpha, against a baseline's.
+
+    A side with no tag is the lists that had none, so that no side mixes placements.
+    """
+    sides = [
+        _labels(model_version, baseline_alpha, weights, baseline_tag or ""),
+        _labels(model_version, alpha, weights, tag or ""),
+    ]
+    live, length = context.state.current, _length_of(window)
+    async with request.app.state.measuring:
+        return await context.read(side_by_side, live, length, sides, now_ms())
 
 
 async def answer(request: Request, window: timedelta, only: Mapping[str, int | str]) -> bytes:
@@ -61,6 +88,14 @@ def _shared_answer(context: Context, window: timedelta, only: Mapping[str, int |
             body = measure(connection, live, window, only, now_ms()).model_dump_json().encode()
         notices.cache(key, body, SHARED_SECONDS)
     return body
+
+
+def _labels(
+    model_version: int | None, alpha: float | None, weights: str | None, tag: str | None
+) -> dict[str, int | str]:
+    step = None if alpha is None else alpha_step(alpha)
+    given = {"model_version": model_version, "alpha_step": step, "weights": weights, "tag": tag}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _length_of(window: str) -> timedelta:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body
-from pydantic import BaseModel, BeforeValidator, FailFast, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, FailFast, Field, PlainValidator
 
 from fairtail.data import fields
 from fairtail_service.api import limits
@@ -16,6 +16,7 @@ from fairtail_service.storage.users import erase_user
 router = APIRouter(tags=["events"])
 Time = Annotated[int, PlainValidator(fields.clean_time, json_schema_input_type=str | float)]
 TypeName = Annotated[str, PlainValidator(fields.clean_type, json_schema_input_type=str)]
+Price = Annotated[Number, AfterValidator(fields.check_price)]
 
 
 class PostedEvent(Closed):
@@ -25,6 +26,8 @@ class PostedEvent(Closed):
     type: TypeName | None = Field(None, examples=["view", "cart", "purchase", "return"])
     rating: Number | None = None
     quantity: Number | None = None
+    price: Price | None = Field(None, description="What one unit really sold for.")
+    order_id: Id | None = Field(None, description="It ties a refund to its purchase.")
     event_id: Id | None = Field(None, description="With one, a retry is stored only once.")
     list_id: str | None = Field(None, description="That of the list which showed the item.")
 
@@ -54,6 +57,8 @@ async def post_events(context: ContextDep, posted: Annotated[PostedEvents, Body(
             event.rating,
             event.quantity,
             event.event_id,
+            event.price,
+            event.order_id,
         )
         for event in posted
     ]

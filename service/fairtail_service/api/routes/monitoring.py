@@ -28,7 +28,7 @@ from fairtail_service.storage.database import require_writable
 
 WINDOW = timedelta(hours=24)
 _FIGURES = (
-    *("lists", "impressions", "interactions", "ctr", "value_won", "fallback_rate"),
+    *("lists", "impressions", "interactions", "ctr", "revenue", "value_won", "fallback_rate"),
     *("rp", "apl", "lcc", "gini", "coverage", "di", "di_floor", "mi"),
 )
 _SEGMENT_FIGURES = "impression_share", "interaction_share", "fair_share"

@@ -1,0 +1,46 @@
+"""Tags and alphas side by side."""
+
+import pytest
+
+from tests.support.calls import ids, list_for, ok
+from tests.support.shoppers import bias_after, like, post
+
+
+def shop_around(client, users, clicks, visits=1, **options):
+    """`clicks(user)` is how many items of each list that user likes."""
+    lists = [(user, list_for(client, f"v{user}", **options)) for user in [*users] * visits]
+    post(client, *(like(each, item) for user, each in lists for item in ids(each)[: clicks(user)]))
+
+
+def compared(client, lists, **sides):
+    bias_after(client, lists)
+    return ok(client.get("/metrics/comparison", params=sides))
+
+
+def test_a_loss_is_a_loss_and_another_placement_is_never_pooled_in(client):
+    shop_around(client, range(100), lambda user: 2 + user % 2, tag="old")
+    shop_around(client, range(100, 200), lambda user: 1 + user % 2, tag="new")
+    shop_around(client, range(100), lambda user: 9, tag="basket")
+    shop_around(client, range(10), lambda user: 9)
+    ctr = compared(client, 310, baseline_tag="old", tag="new")["versus_baseline"]["ctr"]
+    assert (ctr["verdict"], ctr["change"]) == ("lower", pytest.approx(-0.4))
+    assert ctr["low"] < -0.4 < ctr["high"] < 0
+    assert compared(client, 310, baseline_alpha=0, alpha=0.5)["baseline"]["lists"] == 10
+
+
+def test_a_few_keen_shoppers_are_not_many(client):
+    """Counted by the impression, these arms would lie over four standard errors apart."""
+    shop_around(client, range(40), lambda user: 10 if user < 2 else 1, visits=6, tag="a")
+    shop_around(client, range(40, 80), lambda user: 1, visits=6, tag="b")
+    ctr = compared(client, 480, baseline_tag="a", tag="b")["versus_baseline"]["ctr"]
+    assert ctr["verdict"] is None
+    assert ctr["change"] < -0.3
+
+
+def test_the_catalogue_shown_is_compared_at_one_size(client):
+    for tag, users in ("small", 4), ("large", 40):
+        for user in range(users):
+            list_for(client, f"u{user % 4}-{user}", tag=tag, k=3)
+    sides = compared(client, 44, baseline_tag="small", tag="large")
+    assert sides["baseline"]["coverage"] == bias_after(client, 4, tag="small")["coverage"]
+    assert sides["other"]["coverage"] <= 12 / 100 < bias_after(client, 40, tag="large")["coverage"]
