@@ -13,3 +13,17 @@ def browser():
         pytest.skip("no chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Every test also shows that the page throws nothing, runs no title and calls nobody else."""
+    page, faults, hosts = browser.new_page(), [], set()
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
+    yield page
+    page.close()
+    assert faults == []
+    assert len(hosts) == 1

@@ -34,10 +34,16 @@ class Access:
                 return
             if compare_digest(key, self._api_key):
                 if admin:
-                    raise HTTPException(403, "This route needs the admin key (FAIRTAIL_ADMIN_KEY).")
+                    detail = "This route needs the admin key (FAIRTAIL_ADMIN_KEY)."
+                    raise HTTPException(403, detail + self._unset(admin))
                 return
         detail = "The key is missing or wrong. Send it as `Authorization: Bearer KEY`."
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        raise HTTPException(401, detail + self._unset(admin), {"WWW-Authenticate": "Bearer"})
+
+    def _unset(self, admin: bool) -> str:
+        """With one key set, the caller may be looking for another that does not exist."""
+        name, key = ("ADMIN", self._admin_key) if admin else ("API", self._api_key)
+        return "" if key else f" FAIRTAIL_{name}_KEY is not set on the server: set it and restart."
 
 
 def refuse_other_sites(path: str, headers: Headers) -> None:

@@ -100,7 +100,7 @@ class Side(BaseModel):
 class SideBySide(BaseModel):
     baseline: Side
     other: Side
-    versus_baseline: dict[str, Comparison]
+    versus_baseline: dict[str, Comparison] | None = Field(description="Null for two placements.")
 
 
 class Definitions(BaseModel):

@@ -1,4 +1,4 @@
-"""The dashboard's page and files, which hold no data and need no key, and its two look-ups."""
+"""The dashboard's page and files, which hold no data and need no key, and its look-ups."""
 
 from itertools import islice
 from pathlib import Path
@@ -11,6 +11,8 @@ from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
 from fairtail_service.storage.users import users
 
+SIMULATED = "simulated"
+"""A file of this name marks the home of the demo."""
 SUGGESTIONS = 50
 _HEADERS = {
     # Plotly adds <style> elements of its own. Scripts get no such leave.
@@ -28,6 +30,11 @@ _plotly = StaticFiles(packages=[("plotly", "package_data")])
 @router.get("/")
 async def page(request: Request) -> Response:
     return await _send(_ours, "index.html", request)
+
+
+@router.get("/dashboard/about", dependencies=[ADMIN_KEY])
+def about(context: ContextDep) -> dict[str, bool]:
+    return {"simulated": (context.settings.home / SIMULATED).exists()}
 
 
 @router.get("/dashboard/users", dependencies=[ADMIN_KEY])

@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fairtail_service.dashboard.routes import SIMULATED
 from fairtail_service.demo.shop import SimulatedShop
 from fairtail_service.demo.traffic import play
 from fairtail_service.jobs.training import train_now
@@ -32,6 +33,7 @@ def run_demo(port: int) -> None:
     with TemporaryDirectory(prefix="fairtail-demo-") as home:
         # This reads neither the environment nor fairtail.toml, which may name a real database.
         settings = Settings.model_construct(home=Path(home), retrain_every=RETRAIN_EVERY)
+        (settings.home / SIMULATED).touch()
         with closing(Database.open(settings)) as database:
             print(f"Making a shop of {ITEMS} items and {SHOPPERS:,} shoppers in {home}", flush=True)
             _stock(database, shop)

@@ -15,6 +15,7 @@ from fairtail_service.demo.products import CATEGORIES, RANGES, make_products
 _USUAL_LIKES = 18
 _LOOKS_AT_NEXT = 0.85
 _CLICKS_IF_KEEN = 0.6
+_BUYS_IF_CLICKED = 0.3
 
 
 class SimulatedShop:
@@ -53,6 +54,9 @@ class SimulatedShop:
         interest = self._interest[shopper % self.shoppers, [self._rows[item] for item in listed]]
         chance = _CLICKS_IF_KEEN * interest * _LOOKS_AT_NEXT ** np.arange(len(listed))
         return list(compress(listed, self.rng.random(len(listed)) < chance))
+
+    def purchases(self, clicked: Sequence[str]) -> list[str]:
+        return list(compress(clicked, self.rng.random(len(clicked)) < _BUYS_IF_CLICKED))
 
     def _favourites(self, kinds: int) -> Doubles:
         """For each shopper, 1 for their favourite kind, and less for the others."""

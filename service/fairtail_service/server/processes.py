@@ -20,7 +20,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from fairtail.errors import BadInput, FairtailError
-from fairtail_service.api.access import SET_KEYS, is_loopback
+from fairtail_service.api.access import is_loopback
 from fairtail_service.api.limits import IDLE_SECONDS
 from fairtail_service.api.request_metrics import shared_between_workers
 from fairtail_service.errors import Unavailable
@@ -56,8 +56,10 @@ def serve(
     on_listening: Callable[[str], None] = announce,
 ) -> None:
     """Returns after SIGINT or SIGTERM, once the requests under way have their answers."""
-    if not is_loopback(host) and not (settings.api_key and settings.admin_key):
-        raise BadInput(f"Other machines could reach {host}. {SET_KEYS}, or leave out --host.")
+    keys = {"FAIRTAIL_API_KEY": settings.api_key, "FAIRTAIL_ADMIN_KEY": settings.admin_key}
+    unset = " and ".join(name for name, key in keys.items() if not key)
+    if unset and not is_loopback(host):
+        raise BadInput(f"Other machines could reach {host}. Set {unset}, or leave out --host.")
     configure_logs()
     config = uvicorn.Config(
         partial(_worker_app, settings, access_log),

@@ -44,3 +44,10 @@ def test_the_catalogue_shown_is_compared_at_one_size(client):
     sides = compared(client, 44, baseline_tag="small", tag="large")
     assert sides["baseline"]["coverage"] == bias_after(client, 4, tag="small")["coverage"]
     assert sides["other"]["coverage"] <= 12 / 100 < bias_after(client, 40, tag="large")["coverage"]
+
+
+def test_two_placements_get_no_verdict(client):
+    for name in "home", "basket":
+        ok(client.put(f"/placements/{name}", json={}))
+        list_for(client, "u0-0", placement=name)
+    assert compared(client, 2, baseline_tag="home", tag="basket")["versus_baseline"] is None

@@ -9,7 +9,13 @@ from tests.support.service import FAIRTAIL, eventually
 from tests.support.shoppers import bias_of
 
 
-def test_the_demo_plays_labelled_traffic_and_touches_nothing_of_the_users(tmp_path):
+def verdict_on_the_tails_share(http):
+    response = http.get("/experiments/more-long-tail")
+    arms = response.json().get("arms")
+    return arms and arms[1]["versus_baseline"]["tail_share"]["verdict"]
+
+
+def test_the_demo_reaches_a_verdict_and_touches_nothing_of_the_users(tmp_path):
     theirs, log = tmp_path / "theirs", tmp_path / "demo.log"
     theirs.mkdir()
     (theirs / "fairtail.toml").write_text(f'database_url = "sqlite:///{theirs}/real.db"\n')
@@ -23,12 +29,14 @@ def test_the_demo_plays_labelled_traffic_and_touches_nothing_of_the_users(tmp_pa
     try:
         url = eventually(lambda: re.search(r"dashboard is at (\S+)", log.read_text()), 240)[1]
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
-            eventually(lambda: bias_of(http)["interactions"] > 20, 60)
+            assert eventually(lambda: verdict_on_the_tails_share(http), 180) == "higher"
+            eventually(lambda: bias_of(http)["revenue"] > 0, 60)
+            assert http.get("/dashboard/about").json() == {"simulated": True}
             bias = bias_of(http)
     finally:
         demo.terminate()
     assert demo.wait(30) == 0
-    assert bias["labels"]["tag"] == ["simulated-control", "simulated-long-tail"]
+    assert (bias["labels"]["tag"], bias["labels"]["alpha"]) == (["home"], [0, 0.15])
     assert bias["value_won"] > 0
     assert bias["over_served"][0]["title"]
     assert [path.name for path in theirs.iterdir()] == ["fairtail.toml"]

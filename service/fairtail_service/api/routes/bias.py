@@ -71,7 +71,10 @@ async def comparison(
     ]
     live, length = context.state.current, _length_of(window)
     async with request.app.state.measuring:
-        return await context.read(side_by_side, live, length, sides, now_ms())
+        found = await context.read(side_by_side, live, length, sides, now_ms())
+    if len(context.state.placements.keys() & {tag, baseline_tag}) == 2:
+        found.versus_baseline = None
+    return found
 
 
 async def answer(request: Request, window: timedelta, only: Mapping[str, int | str]) -> bytes:

@@ -2,14 +2,19 @@
 
 import { el, pill } from "./dom.js";
 import { change, percent, points, rate, whole } from "./format.js";
-import { ENOUGH, differ, pointAt, sum } from "./maths.js";
+import { pointAt, usual } from "./maths.js";
+import { TOO_EARLY, interval, verdictOf } from "./verdicts.js";
 
-const VERDICTS = {
+const SHARES = {
   under: ["Below its share", "warn"],
   fair: ["A fair share", "good"],
   over: ["Above its share", "good"],
 };
-const TOO_EARLY = ["Too early to say", "muted"];
+// The long tail can get its due while the head takes the distant tail's.
+const LOPSIDED = [
+  ["head", "over", "The head takes too much", "The head"],
+  ["distant", "under", "Distant tail left out", "The distant tail"],
+];
 
 const unit = (text) => el("small", ` ${text}`);
 
@@ -19,53 +24,59 @@ const card = (question, number, [verdict, tone], sentence) =>
     el("div.verdict", el("span.number", number), pill(verdict, tone)),
     el("p.muted", sentence));
 
-export function shareAnswer({ segments: { tail }, interactions }) {
+export function shareAnswer({ segments, interactions }) {
   const question = "Is the long tail getting its share?";
+  const { tail } = segments;
   const due = `Its ${whole(tail.items)} items are due ${percent(tail.fair_share)} of clicks.`;
   if (!interactions) {
     return card(question, "–", TOO_EARLY, `${due} They fill ${percent(tail.impression_share)} of list slots.`);
   }
-  const sentence = `The long tail won ${whole(tail.interactions)} of ${whole(interactions)} clicks. ${due}`;
-  return card(question, [percent(tail.interaction_share), unit("of clicks")], VERDICTS[tail.verdict] ?? TOO_EARLY, sentence);
+  const faults = LOPSIDED.filter(([segment, verdict]) => segments[segment].verdict === verdict);
+  const verdict = faults.length && tail.verdict !== "under" ? [faults[0][2], "warn"] : SHARES[tail.verdict] ?? TOO_EARLY;
+  const sentences = [
+    `The long tail won ${whole(tail.interactions)} of ${whole(interactions)} clicks. ${due}`,
+    ...faults.map(([segment, , , name]) =>
+      `${name} took ${percent(segments[segment].interaction_share)}, and is due ${percent(segments[segment].fair_share)}.`),
+  ];
+  return card(question, [percent(tail.interaction_share), unit("of clicks")], verdict, sentences.join(" "));
 }
 
-export function trendAnswer({ series, segments: { tail } }) {
+export function trendAnswer({ trend, segments: { tail } }) {
   const question = "Is that improving?";
-  const busy = series.filter((step) => step.interactions);
-  const halves = [busy.slice(0, busy.length / 2), busy.slice(busy.length / 2)];
-  const counts = halves.map((steps) => [sum(steps, (step) => step.tail_interactions), sum(steps, (step) => step.interactions)]);
-  const moved = differ(...counts);
-  if (moved === null) {
-    return card(question, "–", TOO_EARLY, `A trend needs ${ENOUGH} clicks in each half of the window.`);
+  const { before, after } = trend;
+  if (trend.traffic_needed === null) {
+    return card(question, "–", TOO_EARLY, "A trend needs clicks from a few dozen people in each half of the period.");
   }
-  const [before, after] = counts.map(([won, all]) => won / all);
   const closer = Math.abs(after - tail.fair_share) < Math.abs(before - tail.fair_share);
-  const direction = closer ? ["Closer to fair", "good"] : ["Further from fair", "warn"];
+  const moved = closer ? ["Closer to fair", "good"] : ["Further from fair", "warn"];
   const sentence = `The long tail’s share of clicks went from ${percent(before)} in the earlier half of this period to ${percent(after)} in the later.`;
-  return card(question, points(after - before), moved ? direction : ["No clear change", "muted"], sentence);
+  return card(question, points(after - before), verdictOf(trend, { higher: moved, lower: moved }, "No clear change"), sentence);
 }
 
 const COST = "What does it cost?";
+const CLICKS = { higher: ["More clicks", "good"], lower: ["Fewer clicks", "warn"] };
 
-/** From live clicks. Null unless the two arms have enough of them. */
-export function measuredCost([first, second]) {
-  if (!first?.bias.interactions || first.bias.interactions + second.bias.interactions < 2 * ENOUGH) return null;
-  const clear = differ(...[first, second].map(({ bias }) => [bias.interactions, bias.impressions]));
-  if (clear === null) return null;
-  const gain = second.bias.ctr / first.bias.ctr - 1;
-  const direction = gain < 0 ? ["Fewer clicks", "warn"] : ["More clicks", "good"];
-  const sentence = `Click-through is ${rate(second.bias.ctr)} with ${second.name} and ${rate(first.bias.ctr)} with ${first.name}. ` +
-    `The long tail fills ${percent(second.bias.apl)} of slots, against ${percent(first.bias.apl)}.`;
-  return card(COST, [change(gain), unit("click-through")], clear ? direction : ["No clear cost", "muted"], sentence);
+/** From live clicks. Null unless two sides are compared, and the baseline has some. */
+export function measuredCost({ names, baseline, other, versus_baseline }) {
+  const ctr = versus_baseline?.ctr;
+  if (!ctr || ctr.change === null) return null;
+  const sentence = `Click-through is ${rate(other.ctr)} with ${names[1]} and ${rate(baseline.ctr)} with the baseline, ${names[0]}. ` +
+    (interval(ctr) && `The true change is likely from ${interval(ctr)}. `) +
+    `The long tail fills ${percent(other.tail_share)} of slots, against ${percent(baseline.tail_share)}.`;
+  return card(COST, [change(ctr.change), unit("click-through")], verdictOf(ctr, CLICKS), sentence);
 }
 
-/** From the model's own tests, at the highest alpha in use or else at a moderate one. */
-export function estimatedCost({ labels }, model) {
-  const curve = model?.report.curves.popularity;
-  if (!curve?.[0]?.ndcg) return card(COST, "–", TOO_EARLY, "Serve two alphas or tags to compare their clicks.");
-  const alpha = labels.alpha.at(-1) || 0.25;
-  const [base, mixed] = [curve[0], pointAt(curve, alpha)];
-  const sentence = `On held-out likes, popularity weights at alpha ${alpha} ` +
-    `move the long tail from ${percent(base.apl)} of slots to ${percent(mixed.apl)}.`;
+/** From the model's own tests, at the alpha above 0 that these lists use most. */
+export function estimatedCost({ settings, lists }, model) {
+  const pushed = usual(settings).find(({ alpha }) => alpha > 0);
+  if (!pushed) {
+    return card(COST, [change(0), unit("accuracy")], ["Nothing is pushed", "muted"],
+      ["These lists use alpha 0, so they give up nothing. ", el("a", { href: "#experiments" }, "An experiment"), " shows what more would cost."]);
+  }
+  const curve = model?.report.curves[pushed.weights];
+  if (!curve?.[0]?.ndcg) return card(COST, "–", TOO_EARLY, "The model has no test of these weights. Compare two alphas or tags by their clicks.");
+  const [base, mixed] = [curve[0], pointAt(curve, pushed.alpha)];
+  const sentence = `${percent(pushed.lists / lists)} of these lists use ${pushed.weights} weights at alpha ${pushed.alpha}. ` +
+    `On held-out likes, that moves the long tail from ${percent(base.apl)} of slots to ${percent(mixed.apl)}.`;
   return card(COST, [change(mixed.ndcg / base.ndcg - 1), unit("accuracy")], ["Estimate", "muted"], sentence);
 }

@@ -12,6 +12,7 @@ export class Refusal extends Error {
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const useKey = (key) => sessionStorage.setItem(KEY, key);
+export const forgetKey = () => sessionStorage.removeItem(KEY);
 
 export async function send(method, path, body) {
   const headers = {};

@@ -27,7 +27,7 @@ function figures(bias) {
   return [
     figure("Lists served", whole(bias.lists), `They held ${whole(bias.impressions)} items. ${percent(bias.fallback_rate)} fell back on bestsellers.`),
     figure("Click-through", rate(bias.ctr), `${whole(bias.interactions)} of those items were clicked.`),
-    figure("Value won", whole(bias.value_won), bias.value_won === null ? "Import items with a price or margin to see this." : "The clicked items, at today’s values."),
+    figure("Revenue", whole(bias.revenue), "Purchases from these lists, or within seven days of a click on one, less refunds."),
     figure("Mean popularity", whole(bias.rp), "The number of people who like the average item shown."),
     figure("Catalogue shown", percent(bias.coverage), "Available items that were in at least one list."),
     figure("Long tail shown", percent(bias.lcc), "Long-tail items that were in at least one list."),
@@ -52,6 +52,8 @@ function segments(bias) {
     el("dl.split", Object.entries(SPLITS).flatMap(([name, key]) =>
       [el("dt", name), el("dd.bar", names.map((segment) => part(key, segment)))])),
     el("p.muted", `${head}The distant tail has fewer than ${min_likes} likes, and the long tail is all that lies between.`),
+    bias.definitions.gamma > 1 && el("p.muted.spaced", "The tail can be due more clicks than its share of likes, because " +
+      "bestsellers got many of their likes just by being shown more, and the fair share takes that head start away."),
   ];
 }
 
@@ -68,5 +70,5 @@ function items(served) {
 
 function definitions({ window, definitions: { gamma, model_version } }) {
   return `Lists served from ${moment(window.start)} to ${moment(window.end)}. A click is any like that came back with its list’s id. ` +
-    `An item’s fair share grows with its likes to the power of ${decimal(2 - gamma)}, as model v${model_version} counted them.`;
+    `An item’s fair share grows with its current demand to the power of ${decimal(2 - gamma)}, as model v${model_version} measured it.`;
 }

@@ -1,6 +1,6 @@
 // The little arithmetic that the page does for itself.
 
-export const ENOUGH = 30;
+const STRAY = { lists: 20, share: 0.05 };
 
 export const sum = (rows, read) => rows.reduce((total, row) => total + read(row), 0);
 
@@ -13,10 +13,8 @@ export function pointAt(curve, alpha) {
   return Object.fromEntries(Object.keys(before).map((key) => [key, between(key)]));
 }
 
-/** Whether two rates, each [hits, trials], lie over two standard errors apart. Null with too few. */
-export function differ([hitsA, trialsA], [hitsB, trialsB]) {
-  if (Math.min(trialsA, trialsB) < ENOUGH) return null;
-  const pooled = (hitsA + hitsB) / (trialsA + trialsB);
-  const error = Math.sqrt(pooled * (1 - pooled) * (1 / trialsA + 1 / trialsB));
-  return Math.abs(hitsA / trialsA - hitsB / trialsB) > 2 * error;
+/** The ways in which lists are served, but for stray requests. The commonest always counts. */
+export function usual(settings) {
+  const least = Math.max(STRAY.lists, STRAY.share * sum(settings, ({ lists }) => lists));
+  return settings.filter(({ lists }, rank) => rank === 0 || lists >= least);
 }

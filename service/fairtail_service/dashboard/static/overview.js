@@ -1,5 +1,6 @@
 // The first page: it polls /metrics/bias.
 
+import { address, choose } from "./address.js";
 import { estimatedCost, measuredCost, shareAnswer, trendAnswer } from "./answers.js";
 import { get, liveModel } from "./api.js";
 import { loadArms, showArms } from "./compare.js";
@@ -13,61 +14,64 @@ const FILTERS = {
   weights: ["All weights", (name) => `${name} weights`],
   model_version: ["All models", (version) => `Model v${version}`],
 };
-// A service that has just started would show as one dot, so the page opens on a window that it fills.
-const SHORTER = { "24h": { window: "1h", minutes: 60 }, "1h": { window: "5m", minutes: 5 } };
+const WINDOWS = ["5m", "1h", "24h", "7d", "30d"];
+// The longest window at each step, in seconds, that is finer than a day.
+const FINER = [["5m", 5], ["90m", 60], ["3d", 3600]];
+const FEWEST_STEPS = 4;
 
 const form = byId("filters");
-let windowSettled = false;
 
 export const pollSeconds = 3;
 
 export function start(refresh) {
-  form.addEventListener("change", () => {
-    windowSettled = true;
-    refresh();
-  });
-  byId("arms").addEventListener("change", refresh);
+  for (const controls of [form, byId("arms")]) {
+    controls.addEventListener("change", () => {
+      choose("overview", Object.fromEntries(new FormData(controls)));
+      refresh();
+    });
+  }
 }
 
 export async function load() {
-  const filters = Object.fromEntries(new FormData(form));
+  const { choices } = address();
+  const filters = Object.fromEntries(Object.keys(FILTERS).map((name) => [name, choices[name] ?? ""]));
+  filters.window = WINDOWS.includes(choices.window) ? choices.window : "24h";
   const bias = await get("metrics/bias", filters);
-  const shorter = SHORTER[filters.window];
-  if (!windowSettled && shorter && fitsIn(shorter.minutes, bias)) {
-    form.elements.window.value = shorter.window;
-    return load();
-  }
-  windowSettled ||= bias.lists > 0;
-  const arms = await loadArms(bias.labels, filters);
+  const [arms, overTime] = await Promise.all([loadArms(bias, filters, choices), zoomedIn(bias, filters)]);
   const cost = measuredCost(arms) ?? estimatedCost(bias, await liveModel());
-  return { bias, arms, cost };
+  return { filters, bias, overTime, arms, cost };
 }
 
-export function show({ bias, arms, cost }) {
-  offerFilters(bias.labels);
+export function show({ filters, bias, overTime, arms, cost }) {
+  showFilters(filters, bias.labels);
   const measured = bias.lists > 0 && bias.definitions !== null;
-  byId("simulated").hidden = !bias.labels.tag.some((tag) => tag.startsWith("simulated"));
   byId("no-wins").hidden = !measured || bias.interactions > 0;
   byId("measured").hidden = !measured;
   tell(byId("nothing"), !measured && (bias.definitions ? noLists(bias.labels) : noModel()));
   if (!measured) return;
-  fill(byId("answers"), shareAnswer(bias), trendAnswer(bias), cost);
+  fill(byId("answers"), shareAnswer(bias), trendAnswer(overTime), cost);
   showArms(arms);
   showDetail(bias);
-  drawCharts(bias);
+  drawCharts(overTime);
 }
 
-function fitsIn(minutes, { series, window }) {
-  const first = series.find((step) => step.lists);
-  return first !== undefined && new Date(window.end) - new Date(first.start) <= minutes * 60_000;
-}
-
-function offerFilters(labels) {
-  for (const [name, [all, nameOf]] of Object.entries(FILTERS)) {
-    const select = form.elements[name];
-    const values = [...labels[name].map(String), select.value].filter(Boolean);
-    offer(select, new Map([["", all], ...values.map((value) => [value, nameOf(value)])]));
+/** Minutes of data would be one dot in a long window. This gives the same lists in finer steps. */
+async function zoomedIn(bias, filters) {
+  const busy = bias.series.filter((step) => step.lists);
+  if (!busy.length || busy.length >= FEWEST_STEPS) return bias;
+  for (const [window] of FINER.filter(([, seconds]) => seconds < bias.window.step_seconds)) {
+    const finer = await get("metrics/bias", { ...filters, window });
+    if (finer.lists >= bias.lists) return finer;
   }
+  return bias;
+}
+
+function showFilters(filters, labels) {
+  for (const [name, [all, nameOf]] of Object.entries(FILTERS)) {
+    const values = [...labels[name].map(String), filters[name]].filter(Boolean);
+    offer(form.elements[name], new Map([["", all], ...values.map((value) => [value, nameOf(value)])]));
+  }
+  for (const [name, value] of Object.entries(filters)) form.elements[name].value = value;
 }
 
 function noLists(labels) {

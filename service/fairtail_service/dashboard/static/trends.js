@@ -16,7 +16,9 @@ export function drawCharts(bias) {
     ...line(name, times, points.map((point) => sum(point, part) / sum(point, whole)), { color: colour(color) }),
     mode: "lines+markers",
   });
-  const layout = () => ({ xaxis: { type: "date", nticks: 7 }, yaxis: { ...PERCENT }, shapes: modelChanges(steps) });
+  // Around a single point, Plotly would draw an axis of milliseconds.
+  const wide = points.length < 2 && { range: [bias.window.start, bias.window.end].map(localTime) };
+  const layout = () => ({ xaxis: { type: "date", nticks: 7, ...wide }, yaxis: { ...PERCENT }, shapes: modelChanges(steps) });
   const [shown, won] = [(step) => step.impressions, (step) => step.interactions];
 
   const shares = [
