@@ -83,9 +83,16 @@ def test_a_busy_port_gives_one_line(tmp_path):
     assert result.returncode == 1 and "in use" in line and "--port" in line
 
 
-@pytest.mark.parametrize("keys", [{}, {"api_key": "a"}, {"admin_key": "b"}])
-def test_another_address_needs_both_keys(tmp_path, keys):
-    with pytest.raises(BadInput, match="FAIRTAIL_ADMIN_KEY"):
+@pytest.mark.parametrize(
+    ("keys", "missing"),
+    [
+        ({}, "FAIRTAIL_API_KEY and FAIRTAIL_ADMIN_KEY"),
+        ({"api_key": "a"}, "FAIRTAIL_ADMIN_KEY"),
+        ({"admin_key": "b"}, "FAIRTAIL_API_KEY"),
+    ],
+)
+def test_another_address_needs_both_keys(tmp_path, keys, missing):
+    with pytest.raises(BadInput, match=f"Set {missing},"):
         serve(Settings(home=tmp_path, **keys), "0.0.0.0", 0, on_listening=pytest.fail)
 
 
