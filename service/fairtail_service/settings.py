@@ -48,6 +48,15 @@ class Settings(BaseSettings):
     def _expand(cls, home: Path) -> Path:
         return home.expanduser()
 
+    @field_validator("default_weights")
+    @classmethod
+    def _one_or_a_mix(cls, weights: str) -> str:
+        if ":" in weights or "," in weights:
+            from fairtail.ranking.weights import parse_mix  # Late, since it loads numba.
+
+            parse_mix(weights)
+        return weights
+
     @field_validator("api_key", "admin_key")
     @classmethod
     def _not_blank(cls, key: SecretStr | None) -> SecretStr | None:

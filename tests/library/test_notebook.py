@@ -36,3 +36,20 @@ def test_polars_in_and_out_with_a_catalogue():
     assert narrowed["item_id"].to_pylist() == ["new"]
     with pytest.raises(BadInput, match="dimension"):
         fairtail.fit(events, dimension=3)
+
+
+def test_a_saved_recommender_gives_the_same_lists_under_rules_and_own_weights(tmp_path):
+    events = pl.DataFrame(taste_groups(), ["user_id", "item_id"], orient="row")
+    items = pl.DataFrame({"item_id": ["i1-0", "i1-1", "i2-0"], "brand": ["A", "A", "B"]})
+    fitted = fairtail.fit(events, items, preset="fast")
+    fitted.save(tmp_path / "shop.zip")
+    loaded = fairtail.Recommender.load(tmp_path / "shop.zip")
+    assert loaded.report == fitted.report and loaded.recommend() == fitted.recommend()
+
+    def listed(**options):
+        return loaded.recommend("u0-0", **options)["item_id"].to_pylist()
+
+    assert listed(where="brand:a", max_per="brand:1", pin="i1-1") == ["i1-1"]
+    assert listed(k=1, alpha=1, weights={"i3-7": 5}) == ["i3-7"]
+    with pytest.raises(BadInput, match="no option pins"):
+        listed(pins="i1-1")

@@ -13,7 +13,7 @@ from fairtail.arrays import Counts, Rows
 from fairtail.compute import kernel
 from fairtail.data.clock import DAY
 from fairtail.data.events import NO_TIME
-from fairtail.data.like_rule import APPROVAL, LOOK, REJECTION, RETURN, Signals
+from fairtail.data.like_rule import APPROVAL, IMPRESSION, LOOK, REJECTION, RETURN, Signals
 
 FEEDBACK = np.dtype(
     [
@@ -24,6 +24,7 @@ FEEDBACK = np.dtype(
         ("recent", np.float32),  # The same, decayed up to `liked_at` by HABIT_HALF_LIFE.
         ("rating", np.float32),  # The highest that was a like; 0 for none.
         ("seen", np.bool_),
+        ("shown", np.float32),  # log2 of the sum of 2 ** (time / REST_HALF_LIFE) over impressions.
         # The rest is only needed to take in further events.
         ("weight", np.float32),  # The highest of the liking events' types.
         ("amount", np.float32),  # Their plays or units.
@@ -37,6 +38,8 @@ Feedback = NDArray[np.void]
 
 NO_HISTORY: Feedback = np.empty(0, FEEDBACK)
 HABIT_HALF_LIFE = 60 * DAY
+REST_HALF_LIFE = 7 * DAY
+_TIRING_IMPRESSIONS = 2.5  # Three, with room for their decay.
 _NEVER = -(2**62)
 _UNDATED = -(2**50)  # Before any real time, yet after _NEVER when doubled.
 _REPEAT_GAIN = 0.25
@@ -47,7 +50,7 @@ def start_record(record: Any, item: int) -> None:
     record["item"], record["liked_at"], record["seen"] = item, NO_TIME, False
     record["strength"] = record["count"] = record["recent"] = record["rating"] = 0
     record["weight"] = record["amount"] = record["units"] = 0
-    record["verdict"] = record["returned"] = _NEVER
+    record["verdict"] = record["returned"] = record["shown"] = _NEVER
 
 
 @kernel
@@ -66,6 +69,8 @@ def absorb(record: Any, signal: tuple[Any, ...], time: int, shop_time: int) -> N
         record["amount"] += amount
         record["weight"] = max(record["weight"], weight)
         record["rating"] = max(record["rating"], rating)
+    elif effect == IMPRESSION and shop_time != NO_TIME:
+        record["shown"] = np.logaddexp2(np.float64(record["shown"]), shop_time / REST_HALF_LIFE)
     if effect in (APPROVAL, REJECTION):
         record["verdict"] = max(record["verdict"], stamp + (effect == REJECTION))
     elif effect == RETURN:
@@ -75,6 +80,13 @@ def absorb(record: Any, signal: tuple[Any, ...], time: int, shop_time: int) -> N
     given_back = record["returned"] > record["verdict"] and record["units"] <= 1e-3
     repeats = 1 + _REPEAT_GAIN * np.log(max(record["amount"], np.float32(1)))
     record["strength"] = 0 if rejected or given_back else record["weight"] * repeats
+
+
+def ignored_items(history: Feedback, now: int) -> Rows:
+    """Those that were shown a few times lately, and are not liked. They return as that fades."""
+    tiring = history["shown"] >= now / REST_HALF_LIFE + np.log2(_TIRING_IMPRESSIONS)
+    rows: Rows = history["item"][tiring & (history["strength"] == 0)]
+    return rows
 
 
 def summarise(

@@ -14,7 +14,7 @@ from fairtail.settings import TrainSettings
 
 # A look is a like too, but only an approval restores one that was withdrawn: people often open an
 # item again in order to return or review it.
-NOTHING, LOOK, APPROVAL, RETURN, REJECTION = range(5)
+NOTHING, LOOK, APPROVAL, RETURN, REJECTION, IMPRESSION = range(6)
 
 TYPE_WEIGHTS: dict[Meaning, float] = {"purchase": 3.0, "intent": 2.0, "view": 1.0, "other": 1.0}
 _TOPS = (1, 5, 10, 20, 100)
@@ -121,7 +121,7 @@ _EFFECTS: dict[Meaning, tuple[int, ...]] = {
     "other": (RETURN, NOTHING, APPROVAL, APPROVAL),
     "intent": (RETURN, RETURN, APPROVAL, APPROVAL),
     "view": (LOOK,) * 4,
-    "impression": (NOTHING,) * 4,
+    "impression": (IMPRESSION,) * 4,
     "neutral": (NOTHING,) * 4,
     "removal": (RETURN,) * 4,
     "dislike": (REJECTION,) * 4,

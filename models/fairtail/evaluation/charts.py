@@ -7,11 +7,13 @@ import numpy as np
 
 from fairtail.data.segments import SEGMENT_NAMES, segment_items
 from fairtail.evaluation.results import Evaluation, Summary
+from fairtail.evaluation.table import ACCURACY, BIAS
 
 _COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7f7f7f", "#6a3d9a"),
     *("#8c564b", "#bcbd22", "#e31a1c", "#17706e", "#f781bf", "#253494", "#a6761d", "#000000"),
 )
+_FACTORS = {column.name: column.factor for column in (*ACCURACY, *BIAS)}
 _CURVE_POINTS = 400
 
 
@@ -35,7 +37,7 @@ def sections(evaluation: Evaluation) -> list[Section]:
     plain = [line for line in lines if not line.variant.alpha]
     asked = [line for line in plain if line.variant.lambda_f is None]
     swept = {line.variant.method for line in plain if line.variant.lambda_f is not None}
-    over_alpha = {"precision": "Precision", "apl": "APL", "rp": "RP", "lcc": "LCC"}
+    over_alpha = {"precision": "Precision, %", "apl": "APL, %", "rp": "RP", "lcc": "LCC, %"}
     found = [
         Section(
             "Accuracy against fairness",
@@ -52,7 +54,7 @@ def sections(evaluation: Evaluation) -> list[Section]:
             "Which items get their due",
             "The share of items that get at least their part, in proportion to their popularity.",
             [
-                Chart("", f"Items given their due in {kind}", _dues(asked, kind))
+                Chart("", f"Items given their due in {kind}, %", _dues(asked, kind))
                 for kind in ("exposure", "interactions")
             ],
         ),
@@ -74,16 +76,30 @@ def sections(evaluation: Evaluation) -> list[Section]:
     return [section for section in found if section.charts]
 
 
+def _as_in_tables(line: Summary, name: str) -> float | None:
+    """Shares are in percent."""
+    mean = line.mean[name]
+    return None if mean is None else mean * _FACTORS.get(name, 100)
+
+
 def _frontiers(lines: Sequence[Summary], colours: dict[str, str]) -> list[Chart]:
     names = {"ndcg": "NDCG", "recall_snips": "Recall (SNIPS)"} if lines else {}
-    return [Chart("1 / DI", names[name], list(_frontier(lines, name, colours))) for name in names]
+    return [
+        Chart("1 / DI", f"{names[name]}, %", list(_frontier(lines, name, colours)))
+        for name in names
+    ]
 
 
 def _frontier(lines: Sequence[Summary], name: str, colours: dict[str, str]) -> Iterator[Any]:
     for method, colour in colours.items():
         for swept in True, False:
             points = [
-                (1 / di, line.mean[name], line.variant.label)
+                (
+                    1 / di,
+                    _as_in_tables(line, name),
+                    line.variant.label,
+                    f"λ {line.variant.lambda_f or 0:g}",
+                )
                 for line in lines
                 if line.variant.method == method
                 and (line.variant.lambda_f is not None) == swept
@@ -92,11 +108,21 @@ def _frontier(lines: Sequence[Summary], name: str, colours: dict[str, str]) -> I
             if not points:
                 continue
             yield {
-                **dict(zip(("x", "y", "text"), zip(*points, strict=True), strict=True)),
+                **dict(
+                    zip(("x", "y", "hovertext", "text"), zip(*points, strict=True), strict=True)
+                ),
                 "name": method,
                 "legendgroup": method,
-                "showlegend": not swept,
-                "mode": "lines+markers" if swept else "markers",
+                "showlegend": not swept
+                or all(
+                    line.variant.lambda_f is not None
+                    for line in lines
+                    if line.variant.method == method
+                ),
+                "mode": "lines+markers+text" if swept else "markers",
+                "textposition": "top center",
+                "hoverinfo": "x+y+text",
+                "cliponaxis": False,
                 "marker": {"color": colour, "size": 6 if swept else 13},
             }
 
@@ -107,7 +133,7 @@ def _dues(lines: Sequence[Summary], kind: str) -> list[dict[str, Any]]:
             "type": "bar",
             "name": group,
             "x": [line.variant.method for line in lines],
-            "y": [line.mean[f"due_{kind}_{group}"] for line in lines],
+            "y": [_as_in_tables(line, f"due_{kind}_{group}") for line in lines],
             "marker": {"color": colour},
         }
         for group, colour in zip(("head", "tail"), _COLOURS, strict=False)
@@ -126,7 +152,7 @@ def _over_alpha(lines: Sequence[Summary], name: str, colours: dict[str, str]) ->
             ]
             yield {
                 "x": [line.variant.alpha for line in points],
-                "y": [line.mean[name] for line in points],
+                "y": [_as_in_tables(line, name) for line in points],
                 "name": f"{method}, {weights_name}" if len(weights) > 1 else method,
                 "mode": "lines+markers",
                 "line": {"color": colour, "dash": dash},

@@ -23,7 +23,7 @@ def write_table(path: Path, schema: pa.Schema, parts: Parts) -> int:
     name = path.name.lower()
     if not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise BadInput(f"End the name {path.name} with .csv, .csv.gz or .parquet.")
-    with _replacing(path) as stream:
+    with replacing(path) as stream:
         if name.endswith(".parquet"):
             return _write_parquet(stream, schema, parts)
         if name.endswith(".csv"):
@@ -75,7 +75,7 @@ def _write_parquet(stream: BinaryIO, schema: pa.Schema, parts: Parts) -> int:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".fairtail-{uuid.uuid4().hex}.part")
     try:
         with draft.open("wb") as stream:

@@ -1,13 +1,14 @@
 """The one ranker. HTTP, batches, evaluation and training's own searches all get their lists here.
 
-    person --> profile --> retrieve --> rank --> mix --> trials --> list
+    person --> profile --> retrieve --> rank --> mix --> trials --> rules --> list
 
 `rank` walks those steps. Eligibility is one filter before them.
 """
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,16 +16,17 @@ import pyarrow as pa
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
 from fairtail.compute import in_blocks, packed
-from fairtail.data.feedback import NO_HISTORY, Feedback
+from fairtail.data.feedback import NO_HISTORY, Feedback, ignored_items
 from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
 from fairtail.model import TERMS, TREND_TERMS, Scorer
 from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import Learnt, Person, tells_anything
 from fairtail.ranking.retrieval import SHORTLIST, Mix, best_items
+from fairtail.ranking.rules import NO_RULES, RuleBook, Rules, only, without
 from fairtail.ranking.terms import Known, Scoring, make_scoring
 from fairtail.ranking.trials import Trials
-from fairtail.ranking.weights import Scale, WeightMaker, Weights
+from fairtail.ranking.weights import Scale, WeightMaker, Weights, mix_of, parse_mix, require_known
 
 Source = Literal["personal", "popular"]
 LIST_SCHEMA = pa.schema(
@@ -32,6 +34,8 @@ LIST_SCHEMA = pa.schema(
 )
 _NOTHING = np.empty(0, np.float32)
 _STRANGER = Person()
+_NO_ROWS = np.empty(0, np.int32)
+_MIXES_KEPT = 16
 _BIAS_ALONE = Scorer.of({"bias": 1})
 _SIMILAR_TRENDS = 0.3
 _ITEMS_PER_SLOT = 1000
@@ -42,7 +46,7 @@ _BATCH_CELLS = 4_000_000
 class Query:
     k: int = 10
     alpha: float = 0.0
-    weights: str = "popularity"
+    weights: str = "popularity"  # A name, or a mix such as "value:2,popularity:1".
     scale: Scale = "rank"
     offset: int = 0
     categories: Sequence[str] = ()  # An item must be in one of them, if any is given.
@@ -50,6 +54,7 @@ class Query:
     candidates: Sequence[str] | None = None
     include_seen: bool = False
     similar: bool = False  # The history is an item to match, and not a person to guess at.
+    rules: Rules = NO_RULES
 
     def __post_init__(self) -> None:
         if self.k < 1 or self.offset < 0:
@@ -121,8 +126,11 @@ class Ranker:
         self.trends = trends or Trends.undated(index.popularity)
         self.available = index.available
         self.trials: Trials | None = None
+        self.rotates = False  # Set it once histories hold impressions. Until then it saves a look.
+        self._rule_book = RuleBook(index)
         maker = WeightMaker(index)
         self.weights = maker.built_in() | {n: maker.given(v) for n, v in (uploads or {}).items()}
+        self._mix_of = lru_cache(_MIXES_KEPT)(partial(mix_of, self.weights))
 
         learnt = Learnt(
             model.scorer.gains, model.session_map, model.popular_taste, model.usual_likes
@@ -171,10 +179,17 @@ class Ranker:
         return Lists.join([Lists.of([], k), *in_blocks(rank_block, len(people), size)])
 
     def weights_for(self, query: Query) -> Weights:
-        if query.weights not in self.weights:
-            known = ", ".join(self.weights)
-            raise BadInput(f"There are no weights named {query.weights!r}. Use one of: {known}.")
-        return self.weights[query.weights][query.scale]
+        text, scale = query.weights, query.scale
+        if text in self.weights:
+            return self.weights[text][scale]
+        require_known(text, list(self.weights))
+        easings = tuple(self.weights[name][scale].easing(query.alpha) for name in parse_mix(text))
+        return self._mix_of(text, scale, easings)
+
+    def knows(self, person: Person, query: Query) -> bool:
+        """Whether the list will be personal."""
+        # With no like left, as after an undo, what the model learnt of someone no longer holds.
+        return query.rules.personal and tells_anything(person.history, self.index.telling)
 
     def source(self, person: Person, query: Query) -> Sourced:
         """Cold start: the first of these that has anything to go by."""
@@ -187,8 +202,7 @@ class Ranker:
         self.trials = Trials(self.index, rows, share, known) if len(rows) and share else None
 
     def _personal(self, person: Person, query: Query) -> Sourced | None:
-        # With no like left, as after an undo, what the model learnt of someone no longer holds.
-        if not tells_anything(person.history, self.index.telling):
+        if not self.knows(person, query):
             return None
         known = self._for_items if query.similar else self._for_people
         return self._sourced("personal", known, person, query)
@@ -214,12 +228,13 @@ class Ranker:
         """The one eligibility step, apart from what each person has seen."""
         allowed, index = self.available, self.index
         if query.categories:
-            allowed = _only(allowed, [index.rows_in(name) for name in set(query.categories)])
+            allowed = only(allowed, [index.rows_in(name) for name in set(query.categories)])
         if query.candidates is not None:
-            allowed = _only(allowed, [index.rows_of(query.candidates)])
+            allowed = only(allowed, [index.rows_of(query.candidates)])
         if query.exclude:
-            allowed = allowed.copy()
-            allowed[index.rows_of(query.exclude)] = False
+            allowed = without(allowed, index.rows_of(query.exclude))
+        if query.rules is not NO_RULES:
+            allowed = self._rule_book.filtered(allowed, query.rules)
         return allowed
 
     def _dots(self, sources: Sequence[Sourced]) -> Sequence[Floats]:
@@ -233,20 +248,61 @@ class Ranker:
     def _rank(
         self, person: Person, query: Query, sourced: Sourced, allowed: Flags, dots: Floats
     ) -> Ranking:
-        source, inputs, unit = sourced
+        source, _, unit = sourced
         alpha, weights = query.alpha, self.weights_for(query)
         mix = Mix((1 - alpha) / unit, float(alpha * weights.easing(alpha)), weights.values)
-        blocked = NO_HISTORY if query.include_seen else person.history
         depth = min(query.offset + query.k, len(allowed))
-        best = best_items(*inputs, *mix, allowed, blocked, dots, depth)
-        if self.trials and query.candidates is None and not query.similar:
-            best = self.trials.placed(best, sourced.scoring.profile, person.history, allowed, mix)
+        ignored = ignored_items(person.history, self.trends.now) if self.rotates else _NO_ROWS
+        if query.rules is NO_RULES and not len(ignored):
+            best = self._best(person, query, sourced, mix, dots, allowed, depth)
+        else:
+            best = self._by_rules(person, query, sourced, mix, ignored, allowed, depth)
         best = best[query.offset :]
         return Ranking(best[:, 2].astype(np.int32), best[:, 0], best[:, 1] / unit, source)
 
+    def _best(
+        self,
+        person: Person,
+        query: Query,
+        sourced: Sourced,
+        mix: Mix,
+        dots: Floats,
+        allowed: Flags,
+        depth: int,
+    ) -> Doubles:
+        blocked = NO_HISTORY if query.include_seen else person.history
+        best = best_items(*sourced.inputs, *mix, allowed, blocked, dots, depth)
+        if self.trials and query.candidates is None and not query.similar:
+            best = self.trials.placed(best, sourced.scoring.profile, person.history, allowed, mix)
+        return best
 
-def _only(allowed: Flags, groups: Sequence[Rows]) -> Flags:
-    narrowed = np.zeros_like(allowed)
-    for rows in groups:
-        narrowed[rows] = allowed[rows]
-    return narrowed
+    def _by_rules(
+        self,
+        person: Person,
+        query: Query,
+        sourced: Sourced,
+        mix: Mix,
+        ignored: Rows,
+        allowed: Flags,
+        depth: int,
+    ) -> Doubles:
+        """Pins first, and last of all what the person has ignored, so that no list runs short."""
+        rules, history = query.rules, person.history
+        if query.similar:
+            allowed = without(allowed, history["item"])
+        if rules.only_liked:
+            allowed = only(allowed, [history["item"][history["strength"] > 0]])
+        if rules.only_liked or not rules.personal:
+            query, ignored = replace(query, include_seen=True), _NO_ROWS
+
+        pins, leading = self._rule_book.pinned(allowed, rules), np.empty((0, 3))
+        if len(pins):
+            as_candidates = replace(query, include_seen=True, candidates=rules.pin)
+            found = self._best(
+                person, as_candidates, sourced, mix, _NOTHING, only(allowed, [pins]), len(pins)
+            )
+            by_row = {int(entry[2]): entry for entry in found}
+            leading = np.array([by_row[row] for row in pins.tolist()])
+        best = partial(self._best, person, query, sourced, mix, _NOTHING)
+        pools = [without(allowed, ignored), only(allowed, [ignored])] if len(ignored) else [allowed]
+        return self._rule_book.filled(leading, best, pools, rules, depth)

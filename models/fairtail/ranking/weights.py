@@ -1,18 +1,22 @@
 """Item weights: what the business prefers, and how strongly each `alpha` pushes it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from math import inf
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fairtail.arrays import Counts, Doubles, Floats
 from fairtail.data.segments import DISTANT
+from fairtail.errors import BadInput
 from fairtail.ranking.item_index import ItemIndex
 
 Scale = Literal["rank", "raw"]
 BUILT_IN = ("popularity", "coverage", "value")
 NEUTRAL = 0.5
 GAP_DEPTH = 100
+MOST_IN_MIX = 8
 
 
 class Weights(NamedTuple):
@@ -24,6 +28,44 @@ class Weights(NamedTuple):
 
 
 Scaled = Mapping[Scale, Weights]
+
+
+@lru_cache(256)
+def parse_mix(text: str) -> Mapping[str, float]:
+    """Each name's share of a mix. A name with no number counts once.
+
+    >>> parse_mix("value:3,popularity"), parse_mix("value")
+    ({'value': 0.75, 'popularity': 0.25}, {'value': 1.0})
+    """
+    parts = [part.partition(":") for part in text.split(",")]
+    try:
+        amounts = {name.strip(): float(number) if colon else 1.0 for name, colon, number in parts}
+    except ValueError:
+        amounts = {}
+    total = sum(amounts.values())
+    if not (len(amounts) == len(parts) <= MOST_IN_MIX and min(amounts.values()) >= 0 < total < inf):
+        raise BadInput(
+            f"A mix of weights has up to {MOST_IN_MIX} different names, each with a positive "
+            "number, as in value:2,popularity:1."
+        )
+    return {name: amount / total for name, amount in amounts.items()}
+
+
+def require_known(text: str, known: Sequence[str]) -> None:
+    """For one name or a mix."""
+    for name in parse_mix(text):
+        if name not in known:
+            raise BadInput(f"There are no weights named {name!r}. Use one of: {', '.join(known)}.")
+
+
+def mix_of(
+    scaled: Mapping[str, Scaled], text: str, scale: Scale, easings: tuple[float, ...]
+) -> Weights:
+    """`easings` has each part's at the list's alpha."""
+    shares = np.array(list(parse_mix(text).values()), np.float32)
+    parts = [scaled[name][scale] for name in parse_mix(text)]
+    values = (shares * np.array(easings, np.float32)) @ np.array([part.values for part in parts])
+    return Weights(values, shares @ np.array([part.by_likes for part in parts]))
 
 
 def mid_ranks(values: Doubles, popularity: Counts) -> Floats:

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
-from fairtail.errors import BadInput, NotFound
-from fairtail.ranking.weights import BUILT_IN
+from fairtail.errors import NotFound
+from fairtail.ranking.weights import BUILT_IN, parse_mix, require_known
 from fairtail_service.api.event_writer import EventWriter
 from fairtail_service.api.request_metrics import RequestMetrics
 from fairtail_service.bias.recorder import Recorder
@@ -18,6 +18,7 @@ from fairtail_service.experiments.assignment import Experiments
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
 from fairtail_service.storage.database import Database
+from fairtail_service.storage.items import no_item
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,17 +66,16 @@ class Context:
 
     def require_default_weights(self) -> None:
         """They may be an upload, so the settings alone cannot tell a name from a typo."""
-        name, known = self.settings.default_weights, [*BUILT_IN, *self.state.uploads]
-        if name not in known:
+        known = [*BUILT_IN, *self.state.uploads]
+        for name in parse_mix(self.settings.default_weights).keys() - known:
             raise Unavailable(
                 f"default_weights is {name!r}, and no weights have that name. Upload them with "
                 f"PUT /weights/{name}, or set it to one of: {', '.join(known)}."
             )
 
-    async def require_weights(self, name: str) -> None:
+    async def require_weights(self, weights: str) -> None:
         await self.state.settle()  # Another replica may just have taken the upload.
-        if name not in (known := [*BUILT_IN, *self.state.uploads]):
-            raise BadInput(f"There are no weights named {name!r}. Use one of: {', '.join(known)}.")
+        require_known(weights, [*BUILT_IN, *self.state.uploads])
 
     async def await_item(self, item_id: str) -> None:
         """Return once the ranker knows the item. One that an event has just brought may be new."""
@@ -87,7 +87,7 @@ class Context:
         if item_id in state.memory.catalogue and unranked():
             await state.settle()
         if item_id not in state.memory.catalogue:
-            raise NotFound(f"There is no item {item_id!r}. Add it with PUT /items.")
+            raise NotFound(no_item(item_id))
         if unranked():
             raise Unavailable(f"The item {item_id!r} is still being added. Try again.")
 

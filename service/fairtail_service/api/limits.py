@@ -16,6 +16,8 @@ K = 1000
 OFFSET = 10_000
 HISTORY = 1000
 LISTED_IDS = 10_000  # In `exclude` or `candidates`.
+RULES = 100  # In `where` or `pin`.
+CAPS = 10
 WEIGHTED_ITEMS = 2_000_000
 
 

@@ -16,6 +16,7 @@ from fairtail_service.bias import counts
 from fairtail_service.bias.cells import ALPHA_STEPS, SECOND, Labels, window_start
 from fairtail_service.bias.comparison import trend
 from fairtail_service.bias.counts import Entry, Kind
+from fairtail_service.bias.groups import groups_by
 from fairtail_service.bias.schemas import (
     Bias,
     Definitions,
@@ -53,6 +54,7 @@ def measure(
     window: timedelta,
     only: Mapping[str, int | str],
     now: int,
+    by: str | None = None,
 ) -> Bias:
     """`only` gives values for some of the fields of `Labels`."""
     level, since = window_start(window, now)
@@ -91,6 +93,7 @@ def measure(
         **{name: figures[name] if enough else None for name in ("di", "mi")},
         interactions_needed=needed,
         segments=totals.segments(),
+        groups=groups_by(by, totals) if by else None,
         curve=totals.curve(),
         over_served=totals.furthest("over"),
         under_served=totals.furthest("under"),

@@ -54,6 +54,10 @@ class Segment(Shares):
     verdict: Verdict | None = Field(description="Null while chance could explain the difference.")
 
 
+class Group(Segment):
+    name: str
+
+
 class ServedItem(BaseModel):
     item_id: str
     title: str | None
@@ -122,6 +126,7 @@ class Bias(Traffic):
     mi: float | None = Field(description="How much popularity says about getting one's due.")
     interactions_needed: int = Field(description="DI and MI are null until there are this many.")
     segments: dict[str, Segment]
+    groups: list[Group] | None = Field(None, description="With `by`: the most shown first.")
     curve: list[Shares] = Field(description="The catalogue in equal parts, most liked first.")
     over_served: list[ServedItem]
     under_served: list[ServedItem]

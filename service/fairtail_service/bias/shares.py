@@ -54,7 +54,10 @@ class Totals:
         return int(self.money[rows].sum()) / MONEY_UNIT
 
     def segments(self) -> dict[str, Segment]:
-        return {name: self._segment(code) for code, name in enumerate(SEGMENT_NAMES)}
+        return {
+            name: self.judged(self.yardstick.segments == code)
+            for code, name in enumerate(SEGMENT_NAMES)
+        }
 
     def curve(self) -> list[Shares]:
         parts = np.array_split(self.yardstick.by_popularity, CURVE_PARTS)
@@ -81,8 +84,8 @@ class Totals:
             for row in rows[np.argsort(-gap[rows], kind="stable")[:LISTED_ITEMS]]
         ]
 
-    def _segment(self, code: int) -> Segment:
-        shares = self._shares(self.yardstick.segments == code)
+    def judged(self, rows: Flags | Counts) -> Segment:
+        shares = self._shares(rows)
         return Segment(
             **dict(shares),
             ctr=ratio(shares.interactions, shares.impressions),

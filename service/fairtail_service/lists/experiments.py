@@ -65,6 +65,8 @@ async def get_experiment(context: ContextDep, name: Slug) -> Report:
 async def start_experiment(context: ContextDep, name: Slug, design: Design) -> Report:
     """Split a placement's users evenly between the arms, from now on."""
     arms = [options.as_arm(arm) for arm, options in design.arms.items()]
+    for options in design.arms.values():
+        options.rules()  # A bad rule must fail here, and not in each list.
     for weights in {options.weights for options in design.arms.values() if options.weights}:
         await context.require_weights(weights)
     registry = Registry(context.database, context.settings)

@@ -10,15 +10,21 @@ from starlette.datastructures import QueryParams
 from fairtail.data.fields import MAX_CATEGORIES, clean_categories
 from fairtail.errors import BadInput
 from fairtail.ranking.ranker import Query, Source
+from fairtail.ranking.rules import NO_RULES, Rules, parse_rules
 from fairtail.ranking.weights import Scale
 from fairtail_service.api import limits
 from fairtail_service.api.fields import Closed, Id, Slug, TextId, as_list
 from fairtail_service.settings import Settings
 from fairtail_service.state.placements import Placements
+from fairtail_service.state.tail_target import TailTarget
 from fairtail_service.storage.placements import Options, no_placement
 
-_REPEATABLE = ("category", "exclude")
+_REPEATABLE = ("category", "exclude", "where", "max_per", "pin")
+_RULE_OPTIONS = frozenset(Rules._fields)
 _NO_ARM: Options = {}
+
+
+Pair = Annotated[str, Field(max_length=400)]
 
 
 class PlacementOptions(Closed):
@@ -32,9 +38,12 @@ class PlacementOptions(Closed):
         allow_inf_nan=False,
         description="0 ranks by relevance alone, 1 by the weights. Default: `default_alpha`.",
     )
-    weights: Slug | None = Field(
+    weights: str | None = Field(
         None,
-        description="`popularity`, `coverage`, `value` or an upload. Default: `default_weights`.",
+        max_length=400,
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.,: -]*$",
+        description="`popularity`, `coverage`, `value`, an upload, or a mix such as "
+        "`value:2,popularity:1`. Default: `default_weights`.",
     )
     scale: Scale = Field("rank", description="`raw` mixes unscaled scores and weights.")
     offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many items to skip.")
@@ -49,6 +58,25 @@ class PlacementOptions(Closed):
         Field(max_length=limits.LISTED_IDS, description="Ids of items to leave out."),
         BeforeValidator(as_list),
     ] = Field([])
+    min_value: float | None = Field(None, allow_inf_nan=False, description="The lowest price.")
+    max_value: float | None = Field(None, allow_inf_nan=False, description="The highest price.")
+    where: Annotated[
+        list[Pair],
+        Field(max_length=limits.RULES, description="Only items with this, such as `brand:Acme`."),
+        BeforeValidator(as_list),
+    ] = Field([])
+    max_per: Annotated[
+        list[Pair],
+        Field(max_length=limits.CAPS, description="A cap, such as `brand:2` or `category:2`."),
+        BeforeValidator(as_list),
+    ] = Field([])
+    pin: Annotated[
+        list[TextId],
+        Field(max_length=limits.RULES, description="Ids of items that lead the list, in order."),
+        BeforeValidator(as_list),
+    ] = Field([])
+    only_liked: bool = Field(False, description="Buy it again: only what this user likes.")
+    personal: bool = Field(True, description="False gives what is popular now, whoever asks.")
     include_seen: bool | None = Field(None, description="Default: `default_include_seen`.")
     explain: bool = Field(False, description="Say why each item is there.")
     tag: Slug | None = Field(None, description="For `/metrics/bias`. Default: the placement.")
@@ -57,6 +85,10 @@ class PlacementOptions(Closed):
     def given(self) -> dict[str, Any]:
         """Those that somebody set. A null sets nothing."""
         return self.model_dump(exclude_unset=True, exclude_none=True)
+
+    def rules(self) -> Rules:
+        named = _RULE_OPTIONS & self.model_fields_set
+        return parse_rules(**{name: getattr(self, name) for name in named}) if named else NO_RULES
 
 
 class ListOptions(PlacementOptions):
@@ -83,6 +115,7 @@ class ListSpec(NamedTuple):
     session: Sequence[str]
     placement: str | None
     options: ListOptions  # The request's own.
+    target: TailTarget | None  # If there is one, it chooses the alpha.
 
     def similar_to(self, item_id: str) -> "ListSpec":
         query = replace(self.query, include_seen=False, similar=True)
@@ -104,7 +137,7 @@ def resolve(
     request: ListOptions, settings: Settings, placements: Placements, arm: Options = _NO_ARM
 ) -> ListSpec:
     """The one place where options meet: the request's, an arm's, its placement's, the settings."""
-    options = request
+    options, target = request, None
     if (name := request.placement) is not None:
         if (placement := placements.get(name)) is None:
             raise BadInput(no_placement(name))
@@ -112,7 +145,10 @@ def resolve(
         chosen = {"tag": name, **layers[0], **layers[1], **layers[2]}
         # A page that leaves out its basket must not bring back what the merchandiser has banned.
         chosen["exclude"] = [item for layer in layers for item in layer.get("exclude", ())]
+        chosen.pop("tail_share", None)
         options = request.model_copy(update=chosen)
+        if "alpha" not in arm and request.alpha is None:
+            target = placement.target
     posted = options if isinstance(options, ListRequest) else None
     include_seen = options.include_seen
     query = Query(
@@ -125,9 +161,12 @@ def resolve(
         exclude=options.exclude,
         candidates=posted.candidates if posted else None,
         include_seen=settings.default_include_seen if include_seen is None else include_seen,
+        rules=options.rules(),
     )
     session = posted.history if posted else ()
-    return ListSpec(query, options.explain, options.tag, options.preview, session, name, request)
+    return ListSpec(
+        query, options.explain, options.tag, options.preview, session, name, request, target
+    )
 
 
 class ListedItem(BaseModel):

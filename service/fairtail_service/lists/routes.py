@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
@@ -9,10 +10,14 @@ from fastapi import APIRouter, Query, Request, Response
 
 from fairtail.compute import cpu_count
 from fairtail.ranking.profile import Person
+from fairtail.ranking.ranker import Query as RankQuery
+from fairtail.ranking.ranker import Ranking
 from fairtail.ranking.reasons import explain
 from fairtail_service.api.access import API_KEY
 from fairtail_service.api.context import Context, ContextDep
 from fairtail_service.api.fields import TextId
+from fairtail_service.bias.list_ids import ArmKey
+from fairtail_service.bias.recorder import Recorder
 from fairtail_service.experiments.assignment import Assignment
 from fairtail_service.lists.options import (
     ListOptions,
@@ -29,6 +34,7 @@ _QUICK_DEPTH = 200
 _EXPLAIN_COST = 5
 _QUICK_IDS = 500
 _QUICK_HISTORY = 5000
+MIX = "(mix)"  # The label of every mix of weights: their names are too many and too long to count.
 _SLOW_LANE = ThreadPoolExecutor(cpu_count(), "lists")
 
 router = APIRouter(tags=["lists"], dependencies=[API_KEY])
@@ -78,6 +84,36 @@ async def list_for_item(context: Context, item_id: str, spec: ListSpec) -> bytes
     return await list_for_user(context, None, spec.similar_to(item_id))
 
 
+def rank_list(live: Live, person: Person, spec: ListSpec) -> tuple[RankQuery, Ranking]:
+    """The query is the spec's, at the alpha that its tail target has chosen, if it has one."""
+    ranker, query, target = live.ranker, spec.query, spec.target
+    if target is None:
+        return query, ranker.rank(person, query)
+    personal = ranker.knows(person, query)
+    query = replace(query, alpha=target.alpha_for(personal=personal))
+    ranking = ranker.rank(person, query)
+    if not spec.preview:
+        target.steer(ranker.index.segments[ranking.rows], personal=personal)
+    return query, ranking
+
+
+def count_list(
+    live: Live,
+    recorder: Recorder,
+    user_id: str | None,
+    query: RankQuery,
+    tag: str | None,
+    ranking: Ranking,
+    arm: ArmKey | None = None,
+) -> str:
+    """Gives its list id."""
+    weights = query.weights if query.weights in live.ranker.weights else MIX
+    keys = live.item_keys.take(ranking.rows)
+    return recorder.record(
+        live.version, query.alpha, weights, tag, ranking.source, keys, user_id, arm
+    )
+
+
 def _make_list(
     live: Live,
     context: Context,
@@ -86,8 +122,7 @@ def _make_list(
     spec: ListSpec,
     arm: Assignment | None,
 ) -> bytes:
-    ranker, query = live.ranker, spec.query
-    ranking = ranker.rank(person, query)
+    ranker, (query, ranking) = live.ranker, rank_list(live, person, spec)
     ids = ranker.index.item_ids
     items: list[dict[str, Any]] = [
         {"item_id": ids[row], "score": score}
@@ -98,19 +133,14 @@ def _make_list(
             item |= reason._asdict()
     answer: dict[str, Any] = {"user_id": user_id}
     if not spec.preview:
-        keys = live.item_keys.take(ranking.rows)
-        answer["list_id"] = context.recorder.record(
-            live.version,
-            query.alpha,
-            query.weights,
-            spec.tag,
-            ranking.source,
-            keys,
-            user_id,
-            arm and arm.key,
+        key = arm.key if arm else None
+        answer["list_id"] = count_list(
+            live, context.recorder, user_id, query, spec.tag, ranking, key
         )
         if arm and user_id:
-            context.experiments.enrolment.record(arm.key, user_id, keys)
+            context.experiments.enrolment.record(
+                arm.key, user_id, live.item_keys.take(ranking.rows)
+            )
     if arm:
         answer |= {"experiment": arm.experiment, "arm": arm.arm.name}
     answer |= {

@@ -43,7 +43,8 @@ class Registry:
             return number, model
         raise faults[0] if faults else NoLiveModel()
 
-    def promote(self, number: int) -> None:
+    def promote(self, number: int, *, as_rollback: bool = False) -> None:
+        """With `as_rollback`, the next rollback will not return to a version that this leaves."""
         self.verify(number)
         with self.database.write() as connection:
             versions.lock(connection)
@@ -51,6 +52,10 @@ class Registry:
                 # Its file may have been restored, for servers that have had to do without it.
                 changes.record(connection, "promotion", {"version": number})
             else:
+                line = versions.succession(connection)
+                if as_rollback and number in line and number < line[0]:
+                    for passed in line[: line.index(number)]:
+                        versions.mark_rolled_back(connection, passed)
                 versions.make_live(connection, number)
 
     def rollback(self) -> int:

@@ -18,7 +18,7 @@ from fairtail_service.api.context import Context
 from fairtail_service.api.errors import EXPECTED, RESPONSES, answer_error
 from fairtail_service.api.event_writer import EventWriter
 from fairtail_service.api.request_metrics import RequestMetrics
-from fairtail_service.api.routes import bias, events, items, monitoring, training, weights
+from fairtail_service.api.routes import bias, events, items, monitoring, training, users, weights
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.bias.trials import watching_trials
@@ -59,7 +59,7 @@ def create_app(settings: Settings, *, access_log: bool = False, start: Start = c
     app.add_api_route("/docs", _docs, include_in_schema=False)
     app.state.access = Access(settings)
     strict = Depends(_refuse_unknown_parameters)
-    for module in (lists, placements, events, items, weights, bias, training, monitoring):
+    for module in (lists, placements, events, users, items, weights, bias, training, monitoring):
         app.include_router(module.router, dependencies=[strict], responses=RESPONSES)
     app.include_router(experiments.router, dependencies=[strict], responses=RESPONSES)
     app.include_router(monitoring.probes, responses=RESPONSES)
@@ -81,6 +81,7 @@ async def _lifespan(settings: Settings, start: Start, app: FastAPI) -> AsyncIter
             context.state.following(),
             context.recorder.running(),
             context.experiments.running(),
+            placements.storing_steering(context),
             trials,
         ):
             # Otherwise each full collection stops all requests to visit what is here to stay.

@@ -81,9 +81,13 @@ class State:
         if change.revision <= self._revision + 1:
             self._apply(change)
         else:
-            # The write is durable, so it must be acknowledged even if the log cannot be read.
-            with suppress(Unavailable):
-                await self._read_log()
+            await self.catch_up()
+
+    async def catch_up(self) -> None:
+        """Take in all that was committed, without waiting for a rebuild."""
+        # A write is durable, so it must be acknowledged even if the log cannot be read.
+        with suppress(Unavailable):
+            await self._read_log()
 
     async def settle(self) -> None:
         """Return once lists show all that was committed, or the database has failed."""

@@ -64,10 +64,12 @@ class Live:
 
     def start(self) -> None:
         self.ranker.trends = self.memory.trends.take(self.item_keys)
+        self.ranker.rotates = self.memory.has_impressions
 
     def count(self, votes: Votes) -> None:
         rows = self.rows_by_key.take(votes.item, mode="clip")
         self.ranker.trends.count(votes._replace(item=rows), self.memory.clock.now)
+        self.ranker.rotates = self.memory.has_impressions
 
     def new_items(self) -> Rows:
         """The rows of those that are new to the catalogue, and still have too few likes to tell."""
@@ -81,8 +83,11 @@ class Live:
         rows = rows[~np.isin(self.item_keys[rows], list(tried))][-MOST_ON_TRIAL:]
         trials = self.ranker.trials
         if not np.array_equal(rows, trials.rows if trials else []):
-            users = self.memory.histories.sample(_SAMPLED_USERS).tolist()
-            self.ranker.start_trials(rows, share, [self.person(user) for user in users])
+            self.ranker.start_trials(rows, share, self.sample())
+
+    def sample(self) -> list[Person]:
+        """Some users, to stand for all."""
+        return [self.person(user) for user in self.memory.histories.sample(_SAMPLED_USERS).tolist()]
 
     def person(self, user_key: int | None, session: Sequence[str] = ()) -> Person:
         """A stored user or nobody, with the items of a session as their latest likes."""

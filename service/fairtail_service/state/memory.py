@@ -11,7 +11,7 @@ from fairtail.data.catalogue import Item
 from fairtail.data.clock import Clock
 from fairtail.data.histories import Histories
 from fairtail.data.interactions import Interactions
-from fairtail.data.like_rule import LikeRule
+from fairtail.data.like_rule import IMPRESSION, LikeRule
 from fairtail.data.trends import Trends, Votes
 from fairtail_service.storage.changes import Change, latest_revision
 from fairtail_service.storage.event_scan import load_events
@@ -38,6 +38,7 @@ class Memory:
         loaded = Interactions.from_events(events, rule, self.clock.read(events.time))
         self.histories = Histories(loaded, np.array(events.user_ids, np.int64))
         self.trends = Trends.of(loaded)
+        self.has_impressions = "impression" in map(rule.meaning, events.type_names)
         self._add([])  # Compile or load the kernels now, so that no request waits for them.
         self.histories.remove(0)
 
@@ -47,6 +48,10 @@ class Memory:
     def key_of(self, user_id: str) -> int | None:
         key = self._user_keys.get(user_id)
         return None if key in self._erased else key
+
+    def likes_of(self, item_id: str) -> int:
+        key, likes = self.item_keys[item_id], self.trends.likes
+        return int(likes[key]) if key < len(likes) else 0
 
     def apply(self, change: Change) -> Votes | None:
         """Gives what it does to the trends, by item key."""
@@ -58,6 +63,9 @@ class Memory:
                 if item_id not in self.item_keys:
                     self._edit(key, item_id, Item())
             self._user_keys |= change.payload["users"]
+            if (user := change.payload.get("afresh")) is not None:  # These are all their events.
+                removed = self.histories.remove(user)
+                return self._counted(Votes.join([removed, self._add(change.payload["events"])]))
             return self._counted(self._add(change.payload["events"]))
         if change.kind == "erasure" and change.payload["user"] is not None:
             self._erased.add(change.payload["user"])
@@ -77,6 +85,7 @@ class Memory:
             zip(*events, strict=True) if events else [()] * 6
         )
         time, signals = np.array(times, np.int64), self.rule.read(types, ratings, quantities)
+        self.has_impressions |= IMPRESSION in signals.effect
         user, item = np.array([users, items], np.int32)
         return self.histories.add(user, item, time, self.clock.read(time, arriving=True), signals)
 

@@ -41,8 +41,19 @@ _ITEMS = pa.schema(
 
 
 def export_events(connection: sa.Connection, path: Path) -> int:
+    parts = (_table(rows, _EVENTS) for rows in _batches(connection, _all_events()))
+    return write_table(path, _EVENTS, parts)
+
+
+def events_of_user(connection: sa.Connection, user_id: str) -> list[dict[str, Any]]:
+    rows = connection.execute(_all_events().where(users.c.id == user_id)).all()
+    found: list[dict[str, Any]] = _table(rows, _EVENTS).to_pylist() if rows else []
+    return found
+
+
+def _all_events() -> sa.Select[Any]:
     """By user and then by time, so that equal data gives equal files."""
-    query = (
+    return (
         sa.select(
             users.c.id,
             items.c.id,
@@ -55,8 +66,6 @@ def export_events(connection: sa.Connection, path: Path) -> int:
         .order_by(users.c.id, events.c.time, items.c.id)
         .order_by(*events.c["type", "rating", "quantity", "event_id"])
     )
-    parts = (_table(rows, _EVENTS) for rows in _batches(connection, query))
-    return write_table(path, _EVENTS, parts)
 
 
 def export_items(connection: sa.Connection, path: Path) -> int:

@@ -13,6 +13,7 @@ import orjson
 import sqlalchemy as sa
 
 from fairtail.data.catalogue import NO_ATTRIBUTES, Item
+from fairtail.errors import NotFound
 from fairtail_service.storage import bulk, locks
 from fairtail_service.storage.bulk import all_keys, ensure_keys
 from fairtail_service.storage.changes import Change, record
@@ -50,6 +51,8 @@ layers = sa.Table(
     *(sa.Column(name, kind) for name, kind in _FIELD_TYPES.items()),
     sqlite_with_rowid=False,
 )
+# A synced file marks an item as absent in a layer. Only a deletion does so with none.
+_deleted = items.c.absent.is_(True) & ~sa.exists().where(layers.c.item_key == items.c.key)
 
 
 def item_keys(connection: sa.Connection) -> dict[str, int]:
@@ -81,6 +84,26 @@ def upsert_items(connection: sa.Connection, edits: Sequence[Mapping[str, Any]]) 
     rows = connection.execute(items.select().where(items.c.key.in_(edited)).order_by(items.c.key))
     payload = [[key, item_id, *item_of(*fields)] for key, item_id, *fields in rows]
     return record(connection, "items", payload)
+
+
+def delete_item(connection: sa.Connection, item_id: str) -> Change:
+    """Its row stays, because events refer to it. Whatever next describes it brings it back."""
+    locks.deletion(connection)
+    cleared = items.update().values(dict.fromkeys(FIELDS) | {"absent": True})
+    key = connection.scalar(cleared.where(items.c.id == item_id, ~_deleted).returning(items.c.key))
+    if key is None:
+        raise NotFound(no_item(item_id))
+    connection.execute(layers.delete().where(layers.c.item_key == key))
+    return record(connection, "items", [[key, item_id, None, [], None, False, {}]])
+
+
+def deleted_items(connection: sa.Connection, among: str | None = None) -> set[str]:
+    chosen = sa.true() if among is None else items.c.id == among
+    return set(connection.scalars(sa.select(items.c.id).where(chosen, _deleted)))
+
+
+def no_item(item_id: str) -> str:
+    return f"There is no item {item_id!r}. Add it with PUT /items."
 
 
 def _write_base(

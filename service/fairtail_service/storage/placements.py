@@ -1,6 +1,6 @@
 """Placements: named sets of list options."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,6 +25,25 @@ placements = sa.Table(
 def load_placements(connection: sa.Connection) -> dict[str, Options]:
     query = sa.select(placements.c.name, placements.c.options).order_by(placements.c.name)
     return {row.name: row.options for row in connection.execute(query)}
+
+
+def load_steering(connection: sa.Connection) -> dict[str, Mapping[str, Any] | None]:
+    query = sa.select(placements.c.name, placements.c.steering)
+    return {row.name: row.steering for row in connection.execute(query)}
+
+
+def update_steering(
+    connection: sa.Connection,
+    name: str,
+    options: Options,
+    update: Callable[[Mapping[str, Any] | None], Mapping[str, Any]],
+) -> None:
+    """Unless the placement has been edited since it had these options."""
+    locks.serialise(connection, "placements")
+    named = placements.c.name == name
+    row = connection.execute(placements.select().where(named)).first()
+    if row and row.options == options:
+        connection.execute(placements.update().where(named).values(steering=update(row.steering)))
 
 
 def put_placement(connection: sa.Connection, name: str, options: Options) -> Change:

@@ -42,17 +42,23 @@ def erase_user(connection: sa.Connection, user_id: str) -> Change:
     """
     locks.deletion(connection)
     # Their events may be dated ahead of our clock, by a wrong time zone for one.
-    times = [now(), *erased_until(connection, [user_id]).values()]
+    times = [now()]
     key = connection.scalar(users.delete().where(users.c.id == user_id).returning(users.c.key))
     if key is not None:
         theirs = events.delete().where(events.c.user_key == key)
         times += connection.scalars(theirs.returning(events.c.time))
-        _scrub_log(connection, user_id, key)
+        scrub_log(connection, user_id, key)
     erase_traces(connection, user_id, key)
+    bar(connection, user_id, max(times))
+    return record(connection, "erasure", {"user": key})
+
+
+def bar(connection: sa.Connection, user_id: str, until: int) -> None:
+    """Skip this id's events up to that time, should they come again."""
+    until = max([until, *erased_until(connection, [user_id]).values()])
     digest = _digest(home_secret(connection), user_id)
     connection.execute(erasures.delete().where(erasures.c.digest == digest))
-    connection.execute(erasures.insert(), {"digest": digest, "until": max(times)})
-    return record(connection, "erasure", {"user": key})
+    connection.execute(erasures.insert(), {"digest": digest, "until": until})
 
 
 def erased_until(connection: sa.Connection, user_ids: Collection[str]) -> dict[str, int]:
@@ -70,7 +76,7 @@ def _digest(secret: bytes, user_id: str) -> str:
     return keyed.hexdigest()
 
 
-def _scrub_log(connection: sa.Connection, user_id: str, key: int) -> None:
+def scrub_log(connection: sa.Connection, user_id: str, key: int) -> None:
     """Rewrite the changes that name the user. Deleting them would make slower workers reload."""
     position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
     mention = sa.literal(orjson.dumps({user_id: key})[1:-1], sa.LargeBinary)

@@ -13,7 +13,13 @@ from tests.support.service import open_client
 JSON = {"Content-Type": "application/json"}
 EVENT = {"user_id": "ann", "item_id": "tea"}
 OPEN = {"GET /healthz", "GET /readyz"}
-FOR_THE_API_KEY = {"GET /recommend/1", "POST /recommend", "GET /similar/1", "POST /events"}
+FOR_THE_API_KEY = {
+    "GET /recommend/1",
+    "POST /recommend",
+    "GET /similar/1",
+    "POST /events",
+    "POST /users/1/merge",
+}
 
 
 def bearer(key):

@@ -43,10 +43,15 @@ async def bias(
     alpha: Alpha = None,
     weights: Name = None,
     tag: Name = None,
+    by: Annotated[
+        str | None, Query(max_length=64, description="`category`, or an attribute.")
+    ] = None,
 ) -> Response:
     """Popularity bias in the lists served in the last `window`, from 1m to 30d, and their wins."""
     only = _labels(model_version, alpha, weights, tag)
-    return Response(await answer(request, _length_of(window), only), media_type="application/json")
+    return Response(
+        await answer(request, _length_of(window), only, by), media_type="application/json"
+    )
 
 
 @router.get("/metrics/comparison")
@@ -77,18 +82,22 @@ async def comparison(
     return found
 
 
-async def answer(request: Request, window: timedelta, only: Mapping[str, int | str]) -> bytes:
+async def answer(
+    request: Request, window: timedelta, only: Mapping[str, int | str], by: str | None = None
+) -> bytes:
     """One at a time and off the event loop, so that no amount of polling holds up the lists."""
     async with request.app.state.measuring:
-        return await run_in_threadpool(_shared_answer, request.app.state.context, window, only)
+        return await run_in_threadpool(_shared_answer, request.app.state.context, window, only, by)
 
 
-def _shared_answer(context: Context, window: timedelta, only: Mapping[str, int | str]) -> bytes:
+def _shared_answer(
+    context: Context, window: timedelta, only: Mapping[str, int | str], by: str | None
+) -> bytes:
     live, notices = context.state.current, context.database.notices
-    key = f"bias {live.version if live else None} {window} {only}"
+    key = f"bias {live.version if live else None} {window} {only} {by!r}"
     if (body := notices.cached(key)) is None:
         with context.database.read() as connection:
-            body = measure(connection, live, window, only, now_ms()).model_dump_json().encode()
+            body = measure(connection, live, window, only, now_ms(), by).model_dump_json().encode()
         notices.cache(key, body, SHARED_SECONDS)
     return body
 

@@ -1,4 +1,4 @@
-"""Events as they happen, and the erasure of a user."""
+"""Events as they happen."""
 
 from typing import Annotated
 
@@ -7,11 +7,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, FailFast, Field
 
 from fairtail.data import fields
 from fairtail_service.api import limits
-from fairtail_service.api.access import ADMIN_KEY, API_KEY
+from fairtail_service.api.access import API_KEY
 from fairtail_service.api.context import ContextDep
-from fairtail_service.api.fields import Closed, Id, Number, TextId, as_list
+from fairtail_service.api.fields import Closed, Id, Number, as_list
 from fairtail_service.storage.events import Event
-from fairtail_service.storage.users import erase_user
 
 router = APIRouter(tags=["events"])
 Time = Annotated[int, PlainValidator(fields.clean_time, json_schema_input_type=str | float)]
@@ -64,9 +63,3 @@ async def post_events(context: ContextDep, posted: Annotated[PostedEvents, Body(
     ]
     new = await context.events.store(events, [event.list_id for event in posted]) if posted else 0
     return Receipt(accepted=new, duplicates=len(posted) - new)
-
-
-@router.delete("/users/{user:id}", status_code=204, dependencies=[ADMIN_KEY])
-async def erase(context: ContextDep, user: TextId) -> None:
-    """Erase a user, known or not. No rollback, import or resend brings their events back."""
-    await context.state.apply_own(await context.commit(erase_user, user))

@@ -2,10 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, BeforeValidator, FailFast, Field, PlainValidator
+from starlette.concurrency import run_in_threadpool
 
+from fairtail.data.catalogue import Item
 from fairtail.data.fields import clean_attributes, clean_categories, clean_title
+from fairtail.errors import NotFound
 from fairtail_service.api import limits
 from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
@@ -16,7 +19,8 @@ from fairtail_service.bias.item_diagnostics import (
     diagnose,
     item_exposure,
 )
-from fairtail_service.storage.items import upsert_items
+from fairtail_service.state.search import search
+from fairtail_service.storage.items import delete_item, deleted_items, no_item, upsert_items
 
 router = APIRouter(tags=["items"], dependencies=[ADMIN_KEY])
 Title = Annotated[str, PlainValidator(clean_title, json_schema_input_type=str)]
@@ -58,13 +62,40 @@ class Upserted(BaseModel):
     upserted: int
 
 
-class ItemReport(ItemDiagnostics):
+class CatalogueItem(BaseModel):
     item_id: str
     title: str | None
     categories: list[str]
     value: float | None
     available: bool
     attributes: dict[str, str]
+
+
+class ItemReport(ItemDiagnostics, CatalogueItem):
+    pass
+
+
+class ItemPage(BaseModel):
+    items: list[CatalogueItem]
+    total: int = Field(description="On all the pages.")
+
+
+@router.get("/items")
+async def list_items(
+    context: ContextDep,
+    q: Annotated[str, Query(max_length=256, description="An id, or words of a title.")] = "",
+    limit: Annotated[int, Query(ge=1, le=limits.K)] = 100,
+    offset: Annotated[int, Query(ge=0)] = 0,
+) -> ItemPage:
+    """The best match first or, with no `q`, the whole catalogue, oldest first."""
+    memory, deleted = context.state.memory, await context.read(deleted_items)
+    catalogue = memory.catalogue.copy()
+    found = (
+        await run_in_threadpool(search, catalogue, q, memory.likes_of) if q.strip() else catalogue
+    )
+    item_ids = [item_id for item_id in found if item_id not in deleted] if deleted else list(found)
+    page = [_listed(item_id, catalogue[item_id]) for item_id in item_ids[offset : offset + limit]]
+    return ItemPage(items=page, total=len(item_ids))
 
 
 @router.put("/items")
@@ -79,10 +110,24 @@ async def put_items(context: ContextDep, edits: Annotated[ItemEdits, Body()]) ->
 async def get_item(context: ContextDep, item: TextId) -> ItemReport:
     """An item, its exposure, and why it is or is not shown."""
     await context.await_item(item)
+    if await context.read(deleted_items, item):
+        raise NotFound(no_item(item))
     said, live = context.state.memory.catalogue[item], context.state.current
     diagnostics = NO_MODEL
     if live is not None:
         exposure = await context.read(item_exposure, live, item)
-        diagnostics = diagnose(item, live, exposure, context.settings.default_weights)
-    facts = said._asdict() | {"available": said.available is not False}
-    return ItemReport(item_id=item, **facts, **dict(diagnostics))
+        given = item, live, exposure, live.sample(), context.settings
+        diagnostics = await run_in_threadpool(diagnose, *given)
+    return ItemReport(**dict(_listed(item, said)), **dict(diagnostics))
+
+
+@router.delete("/items/{item:id}", status_code=204)
+async def remove_item(context: ContextDep, item: TextId) -> None:
+    """Take it out of the catalogue and of every list. Its events stay."""
+    await context.write(delete_item, item)
+
+
+def _listed(item_id: str, item: Item) -> CatalogueItem:
+    return CatalogueItem(
+        item_id=item_id, **item._asdict() | {"available": item.available is not False}
+    )

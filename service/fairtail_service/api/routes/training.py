@@ -82,6 +82,7 @@ async def get_model(context: ContextDep, version: int) -> Version:
 @router.post("/models/{version}/promote", tags=["models"])
 async def promote(context: ContextDep, version: int) -> Version:
     """Make this version live, whatever the gate said. Promoting an older one is the rollback."""
-    await asyncio.to_thread(Registry(context.database, context.settings).promote, version)
+    registry = Registry(context.database, context.settings)
+    await asyncio.to_thread(registry.promote, version, as_rollback=True)
     await context.state.settle()
     return await context.read(versions.get_version, version)

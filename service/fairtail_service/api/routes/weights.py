@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from fairtail.data.fields import clean_id, clean_number
 from fairtail.errors import BadInput
-from fairtail.ranking.weights import BUILT_IN
+from fairtail.ranking.weights import BUILT_IN, parse_mix
 from fairtail_service.api import limits
 from fairtail_service.api.access import ADMIN_KEY
 from fairtail_service.api.context import ContextDep
@@ -61,10 +61,10 @@ async def put_weights(request: Request, context: ContextDep, name: Slug) -> Uplo
 @router.delete("/weights/{name}", status_code=204)
 async def delete_weights(context: ContextDep, name: Slug) -> None:
     """Remove an upload."""
-    if name == context.settings.default_weights and name not in BUILT_IN:
+    if name in parse_mix(context.settings.default_weights) and name not in BUILT_IN:
         raise Conflict(f"Lists use {name} by default. Change the setting default_weights first.")
     for placement, options in (await context.read(load_placements)).items():
-        if name == options.get("weights") and name not in BUILT_IN:
+        if name in parse_mix(options.get("weights", "")) and name not in BUILT_IN:
             raise Conflict(f"The placement {placement} uses {name}. Change that first.")
     await context.write(weights.delete_weights, name)
 
