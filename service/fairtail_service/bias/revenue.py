@@ -4,7 +4,7 @@ A list gets a purchase that carries its id, or that follows the user's click on 
 within seven days; the last click counts. A refund comes off the list that got the purchase.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from fairtail_service.storage.user_traces import touches
 
 CLICK_WINDOW = 7 * DAY
 LARGEST_AMOUNT = 1e12  # A larger one is a fault in the data, and would overflow the counts.
+_RECALLED = 200  # Touches of one user and item. An id that all guests share can have thousands.
 _COLUMNS = [name for name in touches.c.keys() if name != "key"]  # noqa: SIM118
 
 
@@ -111,7 +112,7 @@ def _touches_of(action: Action, past: Sequence[_Touch]) -> Iterator[_Touch]:
 def _refunds(refund: Action, past: Sequence[_Touch]) -> Iterator[_Touch]:
     """From the latest sales first. No list gives back more units than it was credited with."""
     kept: dict[tuple[str | None, _Origin], float] = defaultdict(float)
-    for touch in sorted(past, key=lambda touch: touch.time, reverse=True):
+    for touch in sorted(past, key=lambda touch: (touch.units > 0, touch.time), reverse=True):
         if touch.units < 0 or (touch.units and touch.time <= refund.time):
             kept[touch.order_id, touch.origin] += touch.units
     owed = -refund.units
@@ -124,10 +125,11 @@ def _refunds(refund: Action, past: Sequence[_Touch]) -> Iterator[_Touch]:
 
 def _stored_touches(
     connection: sa.Connection, actions: Iterable[Action]
-) -> dict[tuple[int, int], list[_Touch]]:
+) -> dict[tuple[int, int], deque[_Touch]]:
     pairs = {action[:2] for action in actions if action.units}
-    found = defaultdict(list)
-    for row in bulk.lookup(connection, touches, _COLUMNS[:2], [*pairs], _COLUMNS):
+    found: dict[tuple[int, int], deque[_Touch]] = defaultdict(lambda: deque(maxlen=_RECALLED))
+    rows = bulk.lookup(connection, touches, _COLUMNS[:2], [*pairs], _COLUMNS)
+    for row in sorted(rows, key=lambda row: row[:3]):
         user, item, time, units, order_id, served_at, bucket, *labels, _ = row
         origin = _Origin(served_at, bucket, Labels(*labels))
         found[user, item].append(_Touch(time, units, order_id, origin))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,9 +49,10 @@ def claimed_wins(
     """For each click, the win that it would be if it were the first."""
     if not clicks:
         return
+    read = cache(list_ids.read)  # A list's clicks often come together.
     _, _, types, ratings, quantities = zip(*clicks, strict=True)
     for click, liked in zip(clicks, rule.read(types, ratings, quantities).likes, strict=True):
-        served = list_ids.read(click.list_id, now) if liked else None
+        served = read(click.list_id, now) if liked else None
         listed = served is not None and click.item_key in served.item_keys.tolist()
         yield Win(served, click.item_key) if served and listed else None
 
@@ -65,7 +67,8 @@ def record_wins(
     if not claims:
         return []
     # Transactions that insert in the same order cannot deadlock.
-    rows = [dict(zip(wins.c.keys(), claim, strict=True)) for claim in sorted(claims)]
+    names = wins.c.keys()
+    rows = [dict(zip(names, claim, strict=True)) for claim in sorted(claims)]
     insert = upsert(connection, wins).on_conflict_do_nothing().returning(*wins.c)
     won = [claims[time, nonce, key] for time, nonce, key in connection.execute(insert, rows)]
     add_counts(connection, dict(_entries(won, is_tail, now)))

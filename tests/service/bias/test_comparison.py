@@ -1,7 +1,12 @@
 """Tags and alphas side by side."""
 
+import numpy as np
 import pytest
 
+from fairtail_service.bias.buckets import Count, bucket_tally
+from fairtail_service.bias.cells import Labels, Tally
+from fairtail_service.bias.comparison import trend
+from fairtail_service.bias.counts import Cell
 from tests.support.calls import ids, list_for, ok
 from tests.support.shoppers import bias_after, like, post
 
@@ -51,3 +56,18 @@ def test_two_placements_get_no_verdict(client):
         ok(client.put(f"/placements/{name}", json={}))
         list_for(client, "u0-0", placement=name)
     assert compared(client, 2, baseline_tag="home", tag="basket")["versus_baseline"] is None
+
+
+def test_a_trend_needs_many_people_to_move_and_not_one_who_clicks_a_lot():
+    def step(tail_wins, head_wins=5):
+        everyone, labels = np.arange(100), Labels(1, 0, "popularity", "")
+        won = (Count.WINS, everyone, tail_wins + head_wins), (Count.TAIL_WINS, everyone, tail_wins)
+        cells = Cell(0, "wins", labels), Cell(0, "buckets", labels)
+        return list(zip(cells, [Tally(b""), bucket_tally(*won)], strict=True))
+
+    usual = 4 + np.arange(100) % 3
+    by_all, by_one = (
+        trend([step(usual), step(usual + more)]) for more in (3, 300 * np.eye(100, dtype=int)[0])
+    )
+    assert by_all.after == by_one.after > by_one.before + 0.1
+    assert (by_all.verdict, by_one.verdict) == ("higher", None)
