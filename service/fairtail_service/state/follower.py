@@ -85,6 +85,8 @@ class State:
 
     async def catch_up(self) -> None:
         """Take in all that was committed, without waiting for a rebuild."""
+        for state in self.pinned.values():
+            await state.catch_up()
         # A write is durable, so it must be acknowledged even if the log cannot be read.
         with suppress(Unavailable):
             await self._read_log()

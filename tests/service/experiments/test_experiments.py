@@ -14,7 +14,7 @@ from fairtail_service.storage.database import Database
 from fairtail_service.storage.user_traces import participants
 from tests.support.calls import ids, list_for, ok, post_event, refused, retrain, top
 from tests.support.service import open_client
-from tests.support.shoppers import like, post
+from tests.support.shoppers import bias_of, like, post
 
 ARMS = {"control": {}, "tail": {"alpha": 0.9}}
 
@@ -113,6 +113,26 @@ def test_an_experiment_counts_all_that_is_spent_after_joining_until_an_erasure(c
         ok(client.delete(f"/users/{user}"))
     assert (total(client, "users"), total(client, "revenue")) == (1, 20)
     assert stored(shop_home, participant_ids) == ["ann"]
+
+
+def test_a_visitor_who_logs_in_to_pay_counts_for_the_arm_and_list_they_saw(client, shop_home):
+    start(client)
+    served = list_for(client, "visitor", placement="home")
+    post(client, like(served, ids(served)[0], type="click"))
+    ok(client.post("/users/ann/merge", json={"from": "visitor"}))
+    post_event(client, "ann", ids(served)[0], type="purchase", price=7)
+    spent = {arm["name"]: arm["revenue"] for arm in arms_of(client) if arm["users"]}
+    assert (spent, bias_of(client)["revenue"]) == ({served["arm"]: 7}, 7)
+    assert stored(shop_home, participant_ids) == ["ann"]
+
+
+def test_an_arm_can_be_bestsellers_or_an_upload_that_then_cannot_be_deleted(client):
+    ok(client.put("/weights/summer", json={"i3-0": 1}))
+    start(client, {"ours": {"weights": "summer", "alpha": 0.1}, "plain": {"personal": False}})
+    lists = [list_for(client, f"u0-{number}", placement="home") for number in range(12)]
+    sources = {(each["arm"], each["source"]) for each in lists}
+    assert sources == {("ours", "personal"), ("plain", "popular")}
+    assert "The experiment trial uses summer" in refused(client.delete("/weights/summer"), 409)
 
 
 def test_a_split_that_is_off_gets_a_warning(client):

@@ -50,6 +50,7 @@ async def get_user(context: ContextDep, user: TextId) -> UserCopy:
 @router.post("/users/{user:id}/merge", dependencies=[API_KEY])
 async def merge(context: ContextDep, user: TextId, body: Merge) -> Merged:
     """Make a visitor's events this user's. It is safe to repeat."""
+    await context.experiments.flush()  # The visitor may only just have joined one.
     moved = await context.commit(merge_users, body.visitor, user)
     await context.state.catch_up()
     return Merged(moved=moved)

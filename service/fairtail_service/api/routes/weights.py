@@ -18,6 +18,7 @@ from fairtail_service.api.context import ContextDep
 from fairtail_service.api.fields import Number, Slug, TextId
 from fairtail_service.errors import Conflict
 from fairtail_service.storage import weights
+from fairtail_service.storage.experiments import running_experiments
 from fairtail_service.storage.placements import load_placements
 from fairtail_service.storage.weights import WeightVector
 
@@ -66,6 +67,10 @@ async def delete_weights(context: ContextDep, name: Slug) -> None:
     for placement, options in (await context.read(load_placements)).items():
         if name in parse_mix(options.get("weights", "")) and name not in BUILT_IN:
             raise Conflict(f"The placement {placement} uses {name}. Change that first.")
+    for experiment in await context.read(running_experiments):
+        used = (parse_mix(arm.options.get("weights", "")) for arm in experiment.arms)
+        if any(name in mix for mix in used) and name not in BUILT_IN:
+            raise Conflict(f"The experiment {experiment.name} uses {name}. Stop that first.")
     await context.write(weights.delete_weights, name)
 
 
