@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.data import catalogue_of, chosen, events_of, print_row
@@ -96,6 +97,7 @@ def _peer_outcomes(
 def _als(train: Interactions, settings: peers.AlsSettings) -> Peer:
     """implicit's, with each user folded in afresh. Strangers get the recent bestsellers."""
     als = peers.fit_implicit((train.likes > 0).astype(np.float32), settings)
+    als.num_threads = 1  # For one user, threads cost far more than they save.
 
     def scores(request: Request, sales: Doubles) -> Doubles:
         history = request.person.history
@@ -163,5 +165,6 @@ def new_items() -> None:
 if __name__ == "__main__":
     parts = {name: partial(replay, name) for name in REPLAYS}
     parts |= {"last-out": last_out, "new-items": new_items}
-    for part in chosen(list(parts)):
-        parts[part]()
+    with threadpool_limits(1, "blas"):
+        for part in chosen(list(parts)):
+            parts[part]()

@@ -22,7 +22,7 @@ RANDOM_K = 20
 HOLDOUT_SHARE = 0.125  # The IPL paper's validation-to-train ratio, 1 to 7.
 LEAST_HELD_OUT = {"random": 100, "time": 60}
 TIMED_PROTOCOLS = "replay", "last-out", "temporal"
-_VALIDATION_SHARE = 0.1
+VALIDATION_SHARE = 0.1
 
 
 class SplitSpec(NamedTuple):
@@ -42,7 +42,7 @@ def training_split(events: Events, everything: Interactions, seed: int) -> Split
     """By time if the events have useful times, and otherwise at random. It has no test part."""
     if times_are_useful(events.user, events.item, events.time):
         log = Log(events, everything.rule)
-        trained = log.before(1 - _VALIDATION_SHARE)
+        trained = log.before(1 - VALIDATION_SHARE)
         split = log.split(trained, ~trained, seed)
     else:
         train, held = split_by_user(everything, HOLDOUT_SHARE, np.random.default_rng(seed))
@@ -223,7 +223,7 @@ def _random_share(data: Interactions, share: float, rng: np.random.Generator) ->
 def _tuned_then_refitted(
     known: Interactions, test: Interactions, k: int, rng: np.random.Generator
 ) -> Split:
-    held = _random_share(known, _VALIDATION_SHARE, rng)
+    held = _random_share(known, VALIDATION_SHARE, rng)
     parts = _parts(known.select(~held), known.select(held), test)
     validation = Holdout.of_users(parts["train"], parts["validation"], RANDOM_K)
     tested = Holdout.of_users(known, test, k)

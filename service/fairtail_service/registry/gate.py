@@ -7,9 +7,12 @@ score it there would flatter it.
 import math
 
 from fairtail.report import BASELINES, Figures, Report
+from fairtail.splits.protocols import VALIDATION_SHARE
 
 # The live figures are the luckiest so far, and are tested against every day: 2 is too few.
 _STANDARD_ERRORS = 3
+# A week of promotions suits the bestsellers, and must not keep last month's model live for good.
+_SEASONAL_SWING = 0.3
 
 
 def objection(candidate: Report, live: Report, tolerance: float) -> str | None:
@@ -22,6 +25,8 @@ def objection(candidate: Report, live: Report, tolerance: float) -> str | None:
         return (
             _below_baseline(new, tolerance) if old is None or old.ndcg > old.baseline_ndcg else None
         )
+    if new.split == "time":
+        tolerance += _SEASONAL_SWING * _share_of_replay_that_is_new(candidate, live)
     if reason := _less_accurate(new, old, tolerance):
         return reason
     return _more_biased(new, old, tolerance) if candidate.gamma == live.gamma else None
@@ -31,6 +36,11 @@ def _task(report: Report) -> tuple[object, ...]:
     """The kind of split, the length of the lists, and what counted as a like."""
     lists = report.validation and (report.validation.split, report.validation.k)
     return lists, report.data.min_rating, report.settings.type_weights, report.settings.seen_types
+
+
+def _share_of_replay_that_is_new(candidate: Report, live: Report) -> float:
+    added = abs(candidate.data.events - live.data.events)
+    return min(added / (VALIDATION_SHARE * live.data.events), 1.0)
 
 
 def _below_baseline(new: Figures, tolerance: float) -> str | None:

@@ -16,10 +16,10 @@ SOUND |= {"ndcg": 0.3, "ndcg_error": 0.003, "popular_ndcg": 0.1, "di": 3.0, "di_
 SOUND |= dict.fromkeys(["apl", "lcc", "rp", "gini", "coverage"])
 
 
-def report(gamma=1.5, min_rating=None, measured=True, **figures):
+def report(gamma=1.5, min_rating=None, measured=True, events=100_000, **figures):
     return Report.model_construct(
         settings=TrainSettings(),
-        data=DataSummary.model_construct(min_rating=min_rating),
+        data=DataSummary.model_construct(min_rating=min_rating, events=events),
         gamma=gamma,
         validation=Figures(**SOUND | figures) if measured else None,
     )
@@ -37,11 +37,21 @@ def report(gamma=1.5, min_rating=None, measured=True, **figures):
         pytest.param(report(di=6.0, gamma=1.9), id="DI under another gamma"),
         pytest.param(report(ndcg=0.2, k=10), id="another k"),
         pytest.param(report(ndcg=0.2, min_rating=2), id="another meaning of a like"),
+        pytest.param(report(ndcg=0.12, split="time"), id="another kind of split"),
         pytest.param(report(popular_ndcg=0.0, di=None), id="nothing to divide by"),
     ],
 )
 def test_passes(candidate):
     assert objection(candidate, report(), 0.15) is None
+
+
+def test_a_replay_of_later_days_may_swing_with_the_season_but_not_collapse():
+    def objects(ndcg, events):
+        candidate = report(ndcg=ndcg, events=events, split="time", baseline="recent")
+        return objection(candidate, report(split="time", baseline="recent"), 0.15)
+
+    assert "that of recent bestsellers" in objects(0.2, 100_100)
+    assert objects(0.2, 110_000) is None and objects(0.12, 110_000)
 
 
 @pytest.mark.parametrize(
