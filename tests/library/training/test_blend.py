@@ -90,3 +90,11 @@ def test_on_real_ratings_it_beats_plain_bpr_in_accuracy_and_in_bias(real_data):
     events = read_events(real_data / "ml-latest-small/ratings.csv")
     ours, plain = (line.mean for line in evaluate(events, "ipl", ["blend", "mf"]).summaries)
     assert ours["ndcg"] > plain["ndcg"] and ours["di"] < plain["di"]
+
+
+def test_on_very_sparse_reviews_a_stronger_l2_is_found_and_pays(real_data, monkeypatch):
+    events = read_events(real_data / "amazon-music/ratings.csv.gz", time="none", rating="none")
+    searched = trained(events, gamma=1.5, accuracy_budget=0).report
+    monkeypatch.setattr(blend, "_THIN_LIKES", 0)
+    usual = trained(events, gamma=1.5, accuracy_budget=0).report
+    assert searched.tuned["l2_factor"] > 1 and searched.validation.ndcg > usual.validation.ndcg

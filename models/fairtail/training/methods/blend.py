@@ -14,7 +14,7 @@ from fairtail.model import Embeddings
 from fairtail.splits.protocols import RANDOM_K
 from fairtail.splits.replay import K
 from fairtail.training.methods.blend_gains import timed_gains, untimed_gains
-from fairtail.training.sketch import sketch_ranker
+from fairtail.training.sketch import Validator, sketch_ranker
 from fairtail.training.solvers.als import fit_als, rule_of_thumb
 from fairtail.training.solvers.candidates import find_audience
 from fairtail.training.solvers.neighbours import NeighbourSolver, find_followers
@@ -28,7 +28,7 @@ class Preset(NamedTuple):
     sweeps: int
     fine_tunes: bool
     neighbours: int
-    searches_ridge: bool
+    searches: bool
 
 
 PRESETS = {
@@ -37,7 +37,10 @@ PRESETS = {
 }
 _SPARSE_DENSITY = 0.003
 _MOST_PARAMETERS = 100_000_000
-_RIDGES = (0.3, 1.0, 3.0, 9.0)
+_THIN_LIKES = 8  # For each user and item.
+_L2_FACTORS = (1.0, 1.5, 2.2, 3.3)
+_L2_REQUESTS = 10_000
+_RIDGES = (0.3, 1.0, 3.0, 9.0, 27.0)  # Four are tried: the last four on thin data.
 _SHORT_VECTORS = 0.3
 _TILT = 2.0
 
@@ -56,13 +59,17 @@ def _is_sparse(task: Task) -> bool:
     return density(task.train.likes) < _SPARSE_DENSITY
 
 
-def _embed(task: Task, preset: Preset) -> Embeddings:
+def _is_thin(task: Task) -> bool:
+    """As 5-core reviews are. With times, the vectors matter too little to be worth a search."""
+    return not task.timed and task.train.likes.nnz < _THIN_LIKES * sum(task.train.shape)
+
+
+def _embed(task: Task, preset: Preset) -> Fit:
     """ALS gets close cheaply. BPR with the IPL regulariser goes on from there."""
     settings, likes = task.settings, task.train.likes
     width = int(task.tuned.get("dimensions", settings.dimensions or _width(task, preset)))
     task.progress("embeddings", 0.0)
-    sweeps = settings.epochs or preset.sweeps
-    start = fit_als(likes, width, *rule_of_thumb(likes), sweeps, settings.seed)
+    start = _best_als(task, preset, width)
     steps, learning_rate = _schedule(likes)
     if settings.steps is not None:
         steps = settings.steps
@@ -73,8 +80,8 @@ def _embed(task: Task, preset: Preset) -> Embeddings:
 
     from fairtail.training.gradient.fine_tune import fine_tune
 
-    return fine_tune(
-        start,
+    embeddings = fine_tune(
+        start.embeddings,
         likes,
         gamma=task.gamma,
         lambda_f=settings.lambda_f if settings.debiasing == "ipl" else 0.0,
@@ -85,6 +92,24 @@ def _embed(task: Task, preset: Preset) -> Embeddings:
         device=settings.device,
         progress=lambda _, done: task.progress("embeddings", done),
     )
+    return start._replace(embeddings=embeddings)
+
+
+def _best_als(task: Task, preset: Preset, width: int) -> Fit:
+    """With very few likes for each vector, the usual l2 overfits, so it is searched."""
+    likes, settings, searches = task.train.likes, task.settings, preset.searches and _is_thin(task)
+    (l2, confidence), sweeps = (
+        rule_of_thumb(likes),
+        settings.epochs or preset.sweeps * (1 + searches),
+    )
+
+    def fit(factor: float) -> Fit:
+        tuned = {"dimensions": width, "l2_factor": factor}
+        return Fit(fit_als(likes, width, factor * l2, confidence, sweeps, settings.seed), tuned)
+
+    if searches and task.validation and "l2_factor" not in task.tuned:
+        return max(map(fit, _L2_FACTORS), key=Validator(task, _L2_REQUESTS).ndcg)
+    return fit(task.tuned.get("l2_factor", 1.0))
 
 
 def _schedule(likes: csr_array) -> tuple[int, float]:
@@ -101,15 +126,15 @@ def _width(task: Task, preset: Preset) -> int:
     )
 
 
-def _blend(task: Task, preset: Preset, embeddings: Embeddings) -> Fit:
-    train, settings = task.train, task.settings
+def _blend(task: Task, preset: Preset, embedded: Fit) -> Fit:
+    train, settings, embeddings = task.train, task.settings, embedded.embeddings
     count = preset.neighbours if settings.neighbours is None else settings.neighbours
     task.progress("neighbours", 0.0)
     solver = NeighbourSolver(train, count)
     usual = task.tuned.get("ridge", 6.0 if _is_sparse(task) else 1.0)
 
     def with_ridge(ridge: float) -> Fit:
-        tuned = {"dimensions": embeddings.items.shape[1], "ridge": ridge}
+        tuned = {**embedded.tuned, "ridge": ridge}
         return Fit(embeddings, tuned, neighbours=solver.solve(ridge))
 
     if task.timed:
@@ -118,9 +143,10 @@ def _blend(task: Task, preset: Preset, embeddings: Embeddings) -> Fit:
             embeddings=_directions(task, embeddings), followers=followers
         )
         return timed_gains(task, parts)
-    searching = task.validation and preset.searches_ridge and count and "ridge" not in task.tuned
+    searching = task.validation and preset.searches and count and "ridge" not in task.tuned
     task.progress("gains", 0.0)
-    fits = (untimed_gains(task, with_ridge(ridge)) for ridge in (_RIDGES if searching else [usual]))
+    ridges = _RIDGES[_is_thin(task) :][:4] if searching else (usual,)
+    fits = (untimed_gains(task, with_ridge(ridge)) for ridge in ridges)
     return max(fits, key=lambda scored: scored[1])[0]
 
 
