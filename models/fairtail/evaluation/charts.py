@@ -92,6 +92,7 @@ def _frontiers(lines: Sequence[Summary], colours: dict[str, str]) -> list[Chart]
 
 def _frontier(lines: Sequence[Summary], name: str, colours: dict[str, str]) -> Iterator[Any]:
     for method, colour in colours.items():
+        named = False  # In the legend, which needs each method once.
         for swept in True, False:
             points = [
                 (
@@ -113,18 +114,14 @@ def _frontier(lines: Sequence[Summary], name: str, colours: dict[str, str]) -> I
                 ),
                 "name": method,
                 "legendgroup": method,
-                "showlegend": not swept
-                or all(
-                    line.variant.lambda_f is not None
-                    for line in lines
-                    if line.variant.method == method
-                ),
+                "showlegend": not named,
                 "mode": "lines+markers+text" if swept else "markers",
                 "textposition": "top center",
                 "hoverinfo": "x+y+text",
                 "cliponaxis": False,
                 "marker": {"color": colour, "size": 6 if swept else 13},
             }
+            named = True
 
 
 def _dues(lines: Sequence[Summary], kind: str) -> list[dict[str, Any]]:

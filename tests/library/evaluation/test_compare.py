@@ -6,6 +6,7 @@ import pytest
 
 from fairtail.data.catalogue import Item
 from fairtail.errors import BadInput
+from fairtail.evaluation.charts import sections
 from fairtail.evaluation.compare import evaluate
 from fairtail.evaluation.methods import candidates
 from fairtail.evaluation.output import save
@@ -85,6 +86,15 @@ def test_the_report_draws_every_chart_from_one_file(folder, browser):
     page.wait_for_function("document.querySelectorAll('.chart:has(.trace)').length == 11")
     assert "<script>alert(1)</script>.csv" in page.inner_text("h1")
     assert (faults, len(requests)) == ([], 1)
+
+
+def test_charts_are_in_the_tables_percent_and_name_each_lambda_f(evaluation):
+    frontier, price, *_ = sections(evaluation)
+    plain = next(line for line in evaluation.summaries if line.variant[:3] == ("popular", None, 0))
+    drawn = next(trace for trace in frontier.charts[0].traces if trace["name"] == "popular")
+    assert drawn["y"] == pytest.approx([100 * plain.mean["ndcg"]])
+    swept = price.charts[0].traces[0]
+    assert "text" in swept["mode"] and "λ 0.5" in swept["text"]
 
 
 @pytest.mark.parametrize(

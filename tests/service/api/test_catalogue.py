@@ -1,8 +1,9 @@
 import pytest
 
+from fairtail.data.clock import DAY
 from fairtail_service.settings import Settings
 from tests.support.calls import ids, ok, post_event, put_item, refused, top
-from tests.support.service import open_client
+from tests.support.service import STOCKED_AT, open_client
 
 
 def found(client, **parameters):
@@ -48,6 +49,15 @@ def test_the_first_reason_is_the_real_one(client):
     ok(client.post("/events", json=[{"user_id": n, "item_id": "new"} for n in range(40)]))
     assert report("new")["likes"] == 40 and "40 people like it now" in report("new")["reasons"][0]
     assert "It is in the top 10" in report("i0-0")["reasons"][0]
+
+
+def test_an_old_item_that_sells_again_is_not_called_dead(client):
+    client.app.state.context.state.live.ranker.index.dead_stock[:] = True
+    for day in range(1, 150):  # The shop's clock moves a day at most with each event.
+        post_event(client, "ann", "i0-0", timestamp=STOCKED_AT + day * DAY)
+    assert "no like for a long time" in ok(client.get("/items/i1-6"))["reasons"][0]
+    post_event(client, "bob", "i1-6")
+    assert "selling again" in ok(client.get("/items/i1-6"))["reasons"][0]
 
 
 def test_exposure_by_brand_stands_against_each_brands_fair_share(shop_home):

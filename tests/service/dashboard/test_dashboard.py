@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fairtail_service.settings import Settings
-from tests.support.calls import ids, list_for, ok, top
+from tests.support.calls import ids, list_for, ok, post_event, retrain, top
 from tests.support.planted import taste_groups
 from tests.support.service import Server, stock_shop
 from tests.support.shoppers import bias_after, bias_of, like, post
@@ -57,8 +57,8 @@ def test_the_overview_follows_the_traffic_from_nothing(page, shop):
 def test_the_explorer_follows_the_keyboard_and_counts_nothing(page, shop):
     lists_before = bias_of(shop.http)["lists"]
     page.goto(f"{shop.url}/#explorer")
-    expect(page.locator("#trade-off")).to_contain_text("alpha 0.3")
-    page.get_by_label("User", exact=True).fill("u2-1")
+    expect(page.locator("#trade-off")).to_contain_text("alpha 0")
+    page.get_by_label("User", exact=True).fill("u2-1 ")
     page.get_by_role("slider").press("End")
     expect(page.locator("#trade-off")).to_contain_text("alpha 1")
     for side, alpha in (("#base-list", 0), ("#mixed-list", 1)):
@@ -66,6 +66,55 @@ def test_the_explorer_follows_the_keyboard_and_counts_nothing(page, shop):
         expect(page.locator(f"{side} a")).to_have_text(titles)
     expect(page.locator("#mixed-list .pill")).to_have_text(["tail"] * 10)
     assert bias_of(shop.http)["lists"] == lists_before
+
+
+def test_a_placement_is_edited_previewed_and_saved(page, shop):
+    ok(shop.http.put("/placements/home", json={"k": 3, "tag": "front", "pin": "i3-9"}))
+    page.goto(f"{shop.url}/#explorer")
+    page.get_by_role("combobox", name="Placement").select_option("home")
+    expect(page.locator("#mixed-list a")).to_have_count(3)
+    page.get_by_role("button", name="A stranger").click()
+    page.get_by_label("Basket").fill("i1-0")
+    page.get_by_label("At most").fill("two")
+    page.get_by_label("Tail target").fill("80")
+    expect(page.locator("#bad-options")).to_contain_text("as in max_per=brand:2")
+    page.get_by_label("At most").fill("brand:2")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#saved")).to_contain_text("Saved")
+    expect(page.locator("#mixed-list a")).to_contain_text(["i3-9", "i1-", "i1-"])
+    expect(page.locator("#sampled")).to_contain_text("Mean value2.00")
+    kept = {"name": "home", "k": 3, "tag": "front", "pin": ["i3-9"]}
+    assert ok(shop.http.get("/placements/home")) == kept | {
+        "max_per": ["brand:2"],
+        "tail_share": 0.8,
+    }
+
+
+def test_the_explorer_starts_from_the_defaults_and_knows_a_spreadsheets_id(
+    page, start_server, shop_home
+):
+    server = start_server(shop_home, "--no-worker", FAIRTAIL_DEFAULT_ALPHA=0.15)
+    post_event(server.http, "17850", "i3-0")
+    page.goto(f"{server.url}/#explorer")
+    expect(page.locator("#mixed-list h2")).to_have_text("With alpha 0.15")
+    page.get_by_label("User", exact=True).fill("17850.0")
+    page.keyboard.press("Tab")
+    expect(page.locator("#mixed-list a")).to_have_text(top(server.http, "17850"))
+    page.get_by_label("Tail target").fill("100")
+    page.get_by_role("button", name="A stranger").click()
+    expect(page.locator("#mixed-list")).to_contain_text(
+        "10 of 10 from outside the head. This starts"
+    )
+
+
+def test_a_lost_model_file_is_not_shown_as_live(page, start_server, shop_home):
+    retrain(Settings(home=shop_home), preset="fast", seed=2)
+    max(shop_home.rglob("*.safetensors"), key=lambda path: path.stat().st_mtime).unlink()
+    page.goto(f"{start_server(shop_home, '--no-worker').url}/#models")
+    expect(page.locator("#stand-in")).to_contain_text("v1 serves in its place")
+    page.get_by_role("button", name="Roll back to v1").click()
+    expect(page.locator("#stand-in")).to_be_hidden()
+    expect(page.locator("#job")).to_contain_text("has since been replaced by v1")
 
 
 def test_an_item_is_found_by_title_or_by_any_id(page, shop):
@@ -114,7 +163,7 @@ def test_every_page_fits_a_phone_in_the_dark(page, shop):
 def test_it_asks_for_the_admin_key_and_says_when_the_service_is_gone(page, start_server, tmp_path):
     keys = {"FAIRTAIL_API_KEY": "the-key-for-the-shop", "FAIRTAIL_ADMIN_KEY": "the-key-for-admins"}
     server = start_server(tmp_path / "empty", "--no-worker", **keys)
-    for path in ("dashboard/users", "dashboard/items?text=a", "metrics", "metrics/bias"):
+    for path in ("dashboard/users", "dashboard/user?text=a", "metrics", "metrics/bias"):
         assert server.http.get(path).status_code == 401
     page.goto(server.url)
     for key, expected in zip(keys.values(), ["not the admin key", "No model is live"], strict=True):

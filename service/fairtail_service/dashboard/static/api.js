@@ -22,7 +22,7 @@ export async function send(method, path, body) {
   const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
     throw new Error("The service does not answer.");
   });
-  if (response.ok) return response.json();
+  if (response.ok) return response.status === 204 ? null : response.json();
   const { detail } = await response.json().catch(() => ({}));
   throw new Refusal(response.status, detail ?? `The service answered ${response.status}.`);
 }
