@@ -147,10 +147,13 @@ def _once_the_database_answers(load: Callable[[], T]) -> T:
     try:
         while True:
             try:
-                return load()
+                loaded = load()
             except Unavailable as error:
                 if str(error) != cause:
                     logger.warning("This worker waits to start. %s", cause := str(error))
+            else:
+                logger.info("This worker has started.")
+                return loaded
             time.sleep(_RETRY_SECONDS)
     finally:
         for stop, handler in handlers.items():

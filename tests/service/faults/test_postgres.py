@@ -120,9 +120,9 @@ def test_a_worker_that_starts_during_an_outage_waits_for_the_database(site, url,
 
     server = start_server(site.home, "--no-worker", "--workers", "2", **site.variables)
     family = psutil.Process(server.process.pid).children
-    eventually(lambda: logged("Loaded a model") == 2, 120)
+    eventually(lambda: logged("has started") == 2, 120)
     replace_a_worker(waits=1)
     alter_database(url, "ALLOW_CONNECTIONS true")
-    eventually(lambda: logged("Loaded a model") == 3, 120)
+    eventually(lambda: logged("has started") == 3, 120)
     replace_a_worker(waits=logged("waits to start") + 1)
     assert server.stop() == 0
