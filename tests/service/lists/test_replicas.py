@@ -1,8 +1,10 @@
 """What an admin changes must reach every worker of every replica."""
 
 from contextlib import closing
+from statistics import mean
 
 import httpx
+import pytest
 
 from fairtail_service.registry.store import Registry
 from fairtail_service.settings import Settings
@@ -11,7 +13,7 @@ from tests.support.calls import list_for, ok, retrain
 from tests.support.service import eventually, stock_shop
 
 
-def test_promotion_rollback_and_a_placement_reach_every_worker(
+def test_promotion_rollback_a_placement_and_its_tail_target_hold_on_every_worker(
     postgres_url, redis_url, start_server, tmp_path
 ):
     settings = Settings(home=tmp_path, database_url=postgres_url, redis_url=redis_url)
@@ -42,3 +44,14 @@ def test_promotion_rollback_and_a_placement_reach_every_worker(
     ok(admin.post("/models/3/promote"))
     eventually(lambda: everywhere(3, 5))
     assert list_for(admin, "u0-0", placement="home")["model_version"] == 3
+
+    ok(admin.put("/placements/home", json={"k": 3, "tail_share": 0.7}))
+    eventually(lambda: everywhere(3, 3))
+    users = [f"u{n % 4}-{n % 37}" if n % 3 else "stranger" for n in range(1200)]
+    lists = [
+        list_for(servers[n % 2].http, user, placement="home", explain=True)
+        for n, user in enumerate(users)
+    ]
+    outside = [item["segment"] != "head" for served in lists[600:] for item in served["items"]]
+    assert mean(outside) == pytest.approx(0.7, abs=0.03)
+    eventually(lambda: ok(admin.get("/placements/home"))["steering"]["status"] == "holding")
