@@ -28,6 +28,7 @@ class Clock:
 
     def __init__(self) -> None:
         self.now = NO_TIME
+        self.outdated = False  # A gap has since had events, so it would now be read otherwise.
         self._latest = NO_TIME
         self._gap_ends = np.empty(0)  # Both ends of each long gap, in real time.
         self._skipped = np.empty(0)  # The time that was skipped up to there.
@@ -48,6 +49,9 @@ class Clock:
             horizon = wall if self._latest <= wall else self._latest + DAY
         else:
             horizon = dated[past - 1] if 2 * past >= len(dated) else dated[-1]
+        if len(self._gap_ends):
+            early, late = (np.searchsorted(self._gap_ends, dated + d) for d in (-HOUR, HOUR))
+            self.outdated |= bool(np.any((early == late) & (early % 2 == 1)))
         self._advance(dated.clip(max=horizon))
         return self._shop_times(times.clip(max=horizon))
 
@@ -100,4 +104,6 @@ def _in_bulk(owner: Rows, time: Counts) -> bool:
     if len(pauses) < 2 or np.mean(pauses < 0) > _BULK_OVERLAPS or np.median(counts) < 2:
         return False
     pace = np.median((last - first) / (counts - 1).clip(1))
+    if not pace and np.median(np.diff(np.unique(time))) >= HOUR:
+        return False  # Orders with only a date: those of one day have no pause between them.
     return bool(np.quantile(pauses, 0.75) <= max(2 * pace, _BULK_PAUSE))

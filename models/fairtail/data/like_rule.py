@@ -164,10 +164,13 @@ def rating_scale(ratings: Floats, known_top: float | None = None) -> RatingScale
     top = float(next(filter(fits, _TOPS), None) or np.quantile(positive, 0.95))
     levels, enough = positive[positive <= top], len(given) >= _ENOUGH_RATINGS
     found = top if enough else None
-    if len(positive) < 0.85 * len(given):  # As with -1 and 1, where 0 is the middle.
+    # As with -1 and 1, where 0 is the middle. A code of -1 beside five stars is no such scale.
+    if len(positive) < 0.85 * len(given) and -2 * np.quantile(given, 0.01) >= levels.max():
         return RatingScale(found, float(levels.min()))
     fractional = np.mean(levels % 1 != 0) >= 0.1
     if top == 1:
+        if not enough and len(given) < 0.05 * np.count_nonzero(ratings == 0):
+            return RatingScale(None, 4.0)  # A shop's first reviews, where 0 stands for none.
         return RatingScale(found, 0.5 if fractional else 1.0, thumbs=True)
     step = 0.5 if fractional else 1.0
     lowest = step if levels.min() < 1 else 1.0

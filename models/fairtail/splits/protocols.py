@@ -42,12 +42,13 @@ def training_split(events: Events, everything: Interactions, seed: int) -> Split
     """By time if the events have useful times, and otherwise at random. It has no test part."""
     if times_are_useful(events.user, events.item, events.time):
         log = Log(events, everything.rule)
-        trained = log.before(1 - VALIDATION_SHARE)
+        trained = log.before_latest_likes(VALIDATION_SHARE)
         split = log.split(trained, ~trained, seed)
     else:
         train, held = split_by_user(everything, HOLDOUT_SHARE, np.random.default_rng(seed))
         split = Split("random", train, Holdout.of_users(train, held, RANDOM_K))
-    held_out = split.validation.truth.nnz if split.validation else 0
+    lists = split.validation  # One list can find no more than k of its likes.
+    held_out = np.diff(lists.truth.indptr).clip(max=lists.k).sum() if lists else 0
     if min(held_out, split.train.likes.nnz) < LEAST_HELD_OUT[split.kind]:
         return Split(split.kind, everything, None)
     return replace(split, refit_on=everything)

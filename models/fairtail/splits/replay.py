@@ -49,6 +49,22 @@ class Log:
         earlier: Flags = self.time < np.partition(self.time, at)[at]
         return earlier
 
+    def before_latest_likes(self, share: float) -> Flags:
+        """The events before the latest `share` of the likes.
+
+        The keenest users count for no more than the rest, so that a crawler or one huge order
+        cannot fill that share, and neither can a batch of refunds.
+        """
+        users, times = self.events.user[self.likes], self.time[self.likes]
+        if not len(times):
+            return self.before(1 - share)
+        counts = np.bincount(users)
+        most = np.quantile(counts[counts > 0], 0.99, method="lower")
+        weights = (most / counts[users]).clip(max=1)
+        cut = np.quantile(times, 1 - share, weights=weights, method="inverted_cdf")
+        earlier: Flags = self.time < cut
+        return earlier
+
     def interactions(self, which: Flags) -> Interactions:
         return Interactions.from_events(self.events.select(which), self.rule, self.time[which])
 

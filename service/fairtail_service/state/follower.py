@@ -150,9 +150,11 @@ class State:
     async def _build_if_due(self) -> None:
         await self._log_was_read.wait()
         self._log_was_read.clear()
-        if self.memory.histories.overgrown and not self._building.locked():
+        memory, rested = self.memory, time.monotonic() > self._rested_at
+        worn = memory.histories.overgrown or (memory.clock.outdated and rested)
+        if worn and not self._building.locked():
             self._pending.add("reload")
-        if self._pending or (self.memory.edits and time.monotonic() > self._rested_at):
+        if self._pending or (memory.edits and rested):
             await self._rebuild()
 
     async def _rebuild(self) -> None:

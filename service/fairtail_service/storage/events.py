@@ -3,11 +3,12 @@
 import random
 from collections.abc import Iterator, Sequence
 from itertools import compress, count
-from operator import not_
+from operator import itemgetter, not_
 from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
+from fairtail.data.clock import DAY
 from fairtail_service.storage import bulk, locks
 from fairtail_service.storage.bulk import ensure_keys
 from fairtail_service.storage.changes import Change, record
@@ -107,14 +108,18 @@ def _arrival_times(connection: sa.Connection, pairs: list[tuple[int, int]]) -> I
     """Times for events that came with none. Those of one user share an instant, as a basket does.
 
     Each repeat of an item comes a millisecond after the last, even if that one was stored by
-    another request. So repeats keep their order, and none passes for a duplicate.
+    another request. So repeats keep their order, and none passes for a duplicate. It also comes
+    after one that a wrong time zone has dated hours ahead, so that it can withdraw that like.
     """
     now, repeats = now_ms(), dict.fromkeys(pairs, 0)
-    ahead = f"time BETWEEN {now} AND {now + _NEAR_FUTURE}"
-    later = bulk.lookup(connection, events, COLUMNS[:2], [*repeats], ["user_key", "time"], ahead)
-    instants = {user: time + 1 for user, time in sorted(later)}
+    ahead = f"time BETWEEN {now} AND {now + DAY}"
+    key = COLUMNS[:2]
+    found = bulk.lookup(connection, events, key, [*repeats], [*key, "time"], ahead)
+    later = sorted(found, key=itemgetter(2))
+    instants = {user: time + 1 for user, _, time in later if time <= now + _NEAR_FUTURE}
+    after = {(user, item): time + 1 for user, item, time in later}
     for pair in pairs:
-        yield instants.get(pair[0], now) + repeats[pair]
+        yield max(instants.get(pair[0], now), after.get(pair, now)) + repeats[pair]
         repeats[pair] += 1
 
 

@@ -121,6 +121,8 @@ STARS = [1, 2, 3, 4, 5] * 40
         (range(5, 101, 5), 51),
         ([1, 1], 1),
         ([-1, 1, 1], 1),
+        ([*range(-5, 6)] * 10, 1),
+        ([1, 2, 3, 4, 5] * 16 + [-1] * 20, 4),
     ],
 )
 def test_min_rating_is_just_above_the_middle_of_the_scale(ratings, least):
@@ -137,6 +139,20 @@ def test_ratings_of_only_0_and_1_are_thumbs():
     votes = replace(Events.of_pairs(["ann", "ann"], ["good", "bad"]), rating=np.float32([1, 0]))
     data = Interactions.from_events(votes, LikeRule.for_events(votes, TrainSettings()))
     assert dict(zip(data.item_ids, data.popularity, strict=True)) == {"good": 1, "bad": 0}
+
+
+def test_a_first_review_of_one_star_does_not_turn_every_0_into_a_dislike():
+    assert not rating_scale(np.float32([0] * 500 + [1])).thumbs
+    assert rating_scale(np.float32([0] * 50_000 + [1] * 500)).thumbs
+
+
+def test_the_clock_knows_when_a_gap_has_been_filled():
+    clock = Clock()
+    clock.read(np.array([0, 100 * DAY]))
+    clock.read(np.array([-DAY, 1000, 100 * DAY - 1000, 101 * DAY]), arriving=True)
+    assert not clock.outdated
+    clock.read(np.array([50 * DAY]), arriving=True)
+    assert clock.outdated
 
 
 def test_a_future_time_counts_as_the_present():

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fairtail.data.clock import DAY
 from fairtail.data.events import NO_TIME
 from fairtail.data.interactions import Interactions
 from fairtail.data.like_rule import LikeRule
@@ -138,6 +139,23 @@ def test_training_validates_by_time_only_if_the_times_are_useful(retime, kind):
     events = timed_events(timed_rows())
     events = replace(events, time=retime(events))
     assert training_split(events, Interactions.from_events(events, LikeRule()), 0).kind == kind
+
+
+def test_orders_with_only_a_date_are_no_bulk_load_though_nobody_comes_back():
+    rows = [(f"u{n // 3}", f"i{n % 41}", n // 30 * DAY) for n in range(3000)]
+    events = timed_events(rows)
+    assert training_split(events, Interactions.from_events(events, LikeRule()), 0).kind == "time"
+
+
+@pytest.mark.parametrize("pause", [0, 1000], ids=["one huge order", "a crawler"])
+def test_one_user_cannot_fill_the_validation_part(pause):
+    rows = timed_rows()
+    burst = [("keen", f"i{n % 4}-{n // 4}", rows[-1][2] + 1 + n * pause) for n in range(2000)]
+    plain, found = (
+        training_split(events, Interactions.from_events(events, LikeRule()), 0)
+        for events in map(timed_events, (rows, rows + burst))
+    )
+    assert len(found.validation) == pytest.approx(len(plain.validation), rel=0.1)
 
 
 def test_given_keeps_the_files_apart_under_shared_ids():

@@ -5,9 +5,12 @@ import threading
 import weakref
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from fairtail.data import histories
+from fairtail.data.clock import DAY
+from fairtail.data.fields import now as now_ms
 from fairtail_service.settings import Settings
 from fairtail_service.state.memory import Memory
 from fairtail_service.storage import changes
@@ -65,6 +68,22 @@ def test_a_gap_in_the_log_is_made_good_by_a_reload(client, elsewhere):
         add_events(connection, [Event("new", "i0-0", 1)])
         connection.execute(changes.changes.delete())
     eventually(lambda: list_for(client, "new")["source"] == "personal")
+
+
+def test_history_that_is_posted_late_is_as_old_as_after_a_restart(client, elsewhere):
+    start = now_ms() - 400 * DAY
+    for days in [0, 300], range(1, 300):
+        with elsewhere.write() as connection:
+            add_events(connection, [Event(f"d{day}", "i0-0", start + day * DAY) for day in days])
+        eventually(lambda days=days: state_of(client).memory.key_of(f"d{days[-1]}"))
+
+    def age():
+        memory = state_of(client).memory
+        keys, rows = map(memory.key_of, ("d50", "d250")), np.arange(1000, dtype=np.int32)
+        old, new = (memory.histories.of(key, rows)["liked_at"][0] for key in keys)
+        return new - old
+
+    eventually(lambda: age() == 200 * DAY)
 
 
 def test_what_an_undo_removed_is_gone_though_the_model_knows_it(client, elsewhere):

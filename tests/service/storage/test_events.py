@@ -92,6 +92,15 @@ def test_events_with_no_time_keep_their_order_and_are_never_duplicates(store, mo
     ]
 
 
+def test_an_event_with_no_time_follows_one_of_its_pair_that_is_dated_ahead(store, monkeypatch):
+    monkeypatch.setattr(events, "now_ms", lambda: 5000)
+    ahead = 8 * 3_600_000
+    store.post(("a", "x", ahead, "purchase"))
+    store.post(("a", "x", None, "dislike"), ("a", "y", None))
+    times = [(event.item_id, event.time) for event in store.events()]
+    assert times == [("x", ahead), ("x", ahead + 1), ("y", 5000)]
+
+
 def test_equal_events_with_no_time_from_several_writers_are_all_stored(store):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: store.post(*[("a", "x", None)] * 10), range(12)))

@@ -20,6 +20,7 @@ Judged = tuple[Candidates, Holdout]
 _FUTURE_SHARE = 2 / 7  # Likes to come for each one known: the IPL paper's test-to-train ratio.
 _ROUNDS = 30
 _LEAST_FACTOR = 0.03
+_LEAST_LISTS_WITH_HITS = 5
 _STRENGTHS = 0.003, 30.0
 _USUAL_STRENGTH = 0.15
 _PRECISION = 1.15
@@ -89,6 +90,8 @@ class OffsetSolver:
             return bool(costs.mean() + costs.std() / math.sqrt(len(costs)) <= budget * base.mean())
 
         base_ndcgs, base_di = measure(0.0)
+        if np.count_nonzero(base_ndcgs[0]) < _LEAST_LISTS_WITH_HITS:
+            return 0.0  # With next to nothing to lose, any strength would seem free.
         affordable = {0.0: base_di}
         low, high = _STRENGTHS
         strength, stride = (guess, _PRECISION) if guess else (_USUAL_STRENGTH, 2.0)
