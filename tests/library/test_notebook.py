@@ -18,7 +18,8 @@ def test_the_documented_example_runs(real_data, monkeypatch):
     assert made["lists"].groupby("user_id").size().to_dict() == {"1": 5, "2": 5}
     assert len(made["basket"]) == 5 and "3114" not in set(made["basket"].item_id)
     ndcg = made["figures"].set_index("method").ndcg
-    assert ndcg["blend"] > 1.3 * ndcg["popular"] and made["ndcg"] > 0.1
+    assert ndcg["blend"] > 1.3 * ndcg["popular"]
+    assert made["ndcg"] > 1.3 * made["recommender"].report.validation.baseline_ndcg > 0
 
 
 def test_polars_in_and_out_with_a_catalogue():
