@@ -61,6 +61,14 @@ class Events:
         )
         return replace(self, user_ids=user_ids, item_ids=item_ids, user=user, item=item)
 
+    def by_popularity(self) -> Self:
+        """The same events, with the items in order of how many they have, most first."""
+        order = np.argsort(-np.bincount(self.item, minlength=len(self.item_ids)), kind="stable")
+        rows, item_ids = np.argsort(order).astype(np.int32), self.item_ids
+        return replace(
+            self, item_ids=[item_ids[row] for row in order.tolist()], item=rows[self.item]
+        )
+
 
 def _used(ids: Sequence[str], rows: Rows) -> tuple[list[str], Rows]:
     used = np.bincount(rows, minlength=len(ids)) > 0

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtail.arrays import Counts, Doubles, Floats, Rows
+from fairtail.blocks import extremes_of, refresh_extremes
 from fairtail.compute import kernel
 from fairtail.data.clock import DAY, HOUR
 from fairtail.data.events import NO_TIME
@@ -18,7 +19,8 @@ from fairtail.data.interactions import Interactions
 
 HALF_LIVES = {"hours": 3 * HOUR, "days": 2 * DAY, "weeks": 20 * DAY, "months": 180 * DAY}
 _RATES = np.array([*(1 / half_life for half_life in HALF_LIVES.values()), 0])
-_STEP = HOUR // 6  # Decay touches every item, so it goes in steps.
+# Decay touches every item, so it goes in steps, of about 4% each.
+_STEPS = np.array(list(HALF_LIVES.values())) // 18
 _PRIOR_LIKES = 0.3
 
 
@@ -53,6 +55,7 @@ class Trends:
         self._counts = counts  # A line for each half-life, and one that does not decay.
         self.likes: Rows = np.rint(counts[-1]).astype(np.int32)
         self.levels = _level(counts)  # What the model reads.
+        self.extremes = np.array([extremes_of(line) for line in self.levels])
 
     @classmethod
     def undated(cls, likes: Counts) -> Self:
@@ -64,7 +67,7 @@ class Trends:
     def of(cls, data: Interactions) -> Self:
         counts = np.zeros((len(_RATES), data.shape[1]))
         time = np.array(data.pairs["liked_at"], np.int64)
-        _add(counts, Votes(data.item, time, data.liked.view(np.int8)), _step_of(data.now))
+        _add(counts, Votes(data.item, time, data.liked.view(np.int8)), _steps_at(data.now))
         return cls(counts, data.now)
 
     def take(self, items: Rows | Counts) -> Self:
@@ -76,15 +79,17 @@ class Trends:
 
     def count(self, votes: Votes, now: int) -> None:
         """Move on to `now`, and take in the votes. Those for an item of -1 are passed over."""
-        before, step = _step_of(self.now), _step_of(now)
+        before, steps = _steps_at(self.now), _steps_at(now)
         self.now = now
-        if step != before:
-            self._counts *= np.exp2(_RATES * (before - step))[:, None]
-        _add(self._counts, votes, step)
+        for line in np.flatnonzero(steps != before).tolist():
+            self._counts[line] *= np.exp2(_RATES[line] * (before[line] - steps[line]))
+            self.levels[line] = _log(self._counts[line])
+            self.extremes[line] = extremes_of(self.levels[line])
+        _add(self._counts, votes, steps)
         changed = votes.item[votes.item >= 0]
         self.likes[changed] = np.rint(self._counts[-1, changed])
-        which = changed if step == before else slice(None)
-        self.levels[:, which] = _level(self._counts[:, which])
+        self.levels[:, changed] = _level(self._counts[:, changed])
+        _refresh(self.extremes, self.levels, changed)
 
 
 def current_demand(data: Interactions) -> Counts:
@@ -98,21 +103,34 @@ def current_demand(data: Interactions) -> Counts:
     return np.rint(demand).astype(np.int64)
 
 
-def _step_of(time: int) -> int:
-    return -(-time // _STEP) * _STEP
+def _steps_at(time: int) -> Counts:
+    """For each half-life, the end of the step that this time is in."""
+    steps: Counts = -(-time // _STEPS) * _STEPS
+    return steps
 
 
 def _level(counts: Doubles) -> Floats:
     """The logarithm of each count, and a last line that marks the items with no like."""
-    logs = np.log(counts.astype(np.float32) + np.float32(_PRIOR_LIKES))
-    return np.vstack([logs, counts[-1] < 0.5], dtype=np.float32)
+    return np.vstack([_log(counts), counts[-1] < 0.5], dtype=np.float32)
+
+
+def _log(counts: Doubles) -> Floats:
+    logs: Floats = np.log(counts.astype(np.float32) + np.float32(_PRIOR_LIKES))
+    return logs
 
 
 @kernel
-def _add(counts: Doubles, votes: Votes, step: int) -> None:
+def _refresh(extremes: Floats, levels: Floats, changed: Rows) -> None:
+    for line in range(len(levels)):
+        refresh_extremes(extremes[line], levels[line], changed)
+
+
+@kernel
+def _add(counts: Doubles, votes: Votes, steps: Counts) -> None:
     items, times, signs = votes
     for at in range(len(items)):
         if items[at] >= 0 and signs[at]:
             for line in range(len(_RATES) - 1 if times[at] != NO_TIME else 0):
-                counts[line, items[at]] += signs[at] * np.exp2(_RATES[line] * (times[at] - step))
+                worth = np.exp2(_RATES[line] * (times[at] - steps[line]))
+                counts[line, items[at]] += signs[at] * worth
             counts[-1, items[at]] += signs[at]

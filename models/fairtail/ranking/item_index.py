@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtail.arrays import Flags, Floats, Rows
+from fairtail.blocks import extremes_of
 from fairtail.compute import kernel
 from fairtail.data.catalogue import Catalogue, Item
 from fairtail.data.segments import DISTANT
@@ -45,6 +46,8 @@ class ItemArrays(NamedTuple):
     neighbours: Links
     followers: Links
     text: TextIndex
+    norm_extremes: Floats
+    offset_extremes: Floats
 
 
 @kernel
@@ -55,7 +58,10 @@ def vector_of(vectors: Vectors, row: int) -> Floats:
 
 
 class ItemIndex:
-    """Immutable. The model's items keep their rows; newer ones follow in the catalogue's order."""
+    """The model's items keep their rows; newer ones follow in the catalogue's order.
+
+    Only `restock` changes it in place.
+    """
 
     def __init__(self, model: Model, catalogue: Catalogue | None = None) -> None:
         self.model = model
@@ -65,6 +71,8 @@ class ItemIndex:
         self.values = np.full(len(self), np.nan)  # NaN for none.
         self.in_stock = np.zeros(len(self), np.bool_)  # Marked as available, in so many words.
         self.described = np.zeros(len(self), np.bool_)
+        self.dead_stock = model.stale
+        self.stray = model.popularity <= 1  # Hardly liked and undescribed, such as a mistyped id.
         self._newer_rows: dict[str, int] = {}
         self._members: dict[str, Rows] = {}
         self._words = Words()
@@ -80,6 +88,24 @@ class ItemIndex:
         index = copy(self)
         index._take_in(edits)
         return index
+
+    def is_restock(self, item_id: str, item: Item) -> bool:
+        """Whether this edit changes no more than a known item's value and availability."""
+        row = self.row_of(item_id)
+        return row is not None and _text(item) == _text(self.items[row])
+
+    def restock(self, edits: Catalogue) -> Rows:
+        """Take in such edits, at a cost that does not depend on the catalogue. Gives their rows."""
+        rows, items = self.rows_of(edits), edits.values()
+        for row, item in zip(rows.tolist(), items, strict=True):
+            self.items[row] = item
+        self.available[rows] = [item.available is not False for item in items]
+        self.values[rows] = [item.value for item in items]
+        self.in_stock[rows] = [item.available is True for item in items]
+        self.described[rows] = [item != UNSAID for item in items]
+        self.dead_stock[rows] = self._stale[rows] & ~self.in_stock[rows]
+        self.stray[rows] = (self.popularity[rows] <= 1) & ~self.described[rows]
+        return rows
 
     def row_of(self, item_id: str) -> int | None:
         row = self.model.item_rows.get(item_id)
@@ -103,29 +129,21 @@ class ItemIndex:
         self._newer_rows = self._newer_rows | {i: row for row, i in enumerate(added, len(self))}
         self.item_ids = self.item_ids + added
         before, self.items = self.items + [UNSAID] * len(added), self.items + [UNSAID] * len(added)
-        rows = self.rows_of(edits).tolist()
-        changed = {
-            r: item for r, item in zip(rows, edits.values(), strict=True) if item != before[r]
-        }
-        for row, item in changed.items():
-            self.items[row] = item
-
-        def written(array: NDArray[Any], unsaid: object, said: list[Any]) -> NDArray[Any]:
-            array = self._padded(array, unsaid)
-            array[list(changed)] = said
-            return array
-
-        items = changed.values()
-        self.available = written(self.available, True, [i.available is not False for i in items])
-        self.values = written(self.values, np.nan, [i.value for i in items])
-        self.in_stock = written(self.in_stock, False, [i.available is True for i in items])
-        self.described = written(self.described, False, [i != UNSAID for i in items])
+        self.available = self._padded(self.available, True)
+        self.values = self._padded(self.values, np.nan)
+        self.in_stock, self.described = self._padded(self.in_stock), self._padded(self.described)
+        self.dead_stock, self.stray = self._padded(self.dead_stock), self._padded(self.stray, True)
         self.popularity, self.demand = self._padded(model.popularity), self._padded(model.demand)
-        self.segments = self._padded(model.segments, DISTANT)
-        self.dead_stock: Flags = self._padded(model.stale) & ~self.in_stock
-        self.stray: Flags = (self.popularity <= 1) & ~self.described  # Such as a mistyped id.
+        self.segments, self._stale = (
+            self._padded(model.segments, DISTANT),
+            self._padded(model.stale),
+        )
+        lines = zip(self.rows_of(edits).tolist(), edits.items(), strict=True)
+        rows = self.restock({i: item for row, (i, item) in lines if item != before[row]})
 
-        retold = {row: item for row, item in changed.items() if _text(item) != _text(before[row])}
+        retold = {
+            r: self.items[r] for r in rows.tolist() if _text(self.items[r]) != _text(before[r])
+        }
         if retold:
             self._words = self._words.updated(retold)
             self._text = self._words.tf_idf()
@@ -161,14 +179,19 @@ class ItemIndex:
         shared, bias, known = self._category_means(list(sets) if placed else [])
 
         self.bias = np.concatenate([model.embeddings.bias, bias[set_of]])
+        self.bias_extremes = extremes_of(self.bias)
+        signatures = self._signatures.followed_by(trained, Signatures.of(shared), set_of)
+        offsets = self._padded(model.offsets)
         self.arrays = ItemArrays(
             Vectors(model.embeddings.items, shared, set_of),
-            self._signatures.followed_by(trained, Signatures.of(shared), set_of),
-            self._padded(model.offsets),
+            signatures,
+            offsets,
             self._padded(model.repeat_rates),
             model.neighbours,
             model.followers,
             self._text,
+            extremes_of(signatures.norms),
+            extremes_of(offsets),
         )
         # Whether a like of the item says anything about other items.
         self.telling: Flags = np.concatenate([model.popularity > 0, known[set_of]])

@@ -9,22 +9,26 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import compress
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
+from fairtail.blocks import extremes_of
 from fairtail.compute import in_blocks, packed
+from fairtail.data.catalogue import Catalogue
 from fairtail.data.feedback import NO_HISTORY, Feedback, ignored_items
 from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
 from fairtail.model import TERMS, TREND_TERMS, Scorer
+from fairtail.ranking.batch import People, best_for_each, every_dot
 from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import Learnt, Person, tells_anything
-from fairtail.ranking.retrieval import SHORTLIST, Mix, best_items
+from fairtail.ranking.retrieval import Mix, best_items
 from fairtail.ranking.rules import NO_RULES, RuleBook, Rules, only, without
-from fairtail.ranking.terms import Known, Scoring, make_scoring
+from fairtail.ranking.terms import Known, Moment, Scoring, make_scoring
 from fairtail.ranking.trials import Trials
 from fairtail.ranking.weights import Scale, WeightMaker, Weights, mix_of, parse_mix, require_known
 
@@ -104,7 +108,7 @@ class Sourced(NamedTuple):
     """How one request's items are scored, and by which link of the cold-start chain."""
 
     source: Source
-    inputs: tuple[Known, Feedback, int, Floats, int, Floats, Floats]  # Of `make_scoring`.
+    inputs: tuple[Known, Feedback, int, Floats, *Moment]  # Of `make_scoring`.
     unit: float  # Of relevance.
 
     @property
@@ -113,7 +117,7 @@ class Sourced(NamedTuple):
 
 
 class Ranker:
-    """Its trends change in place. For anything else, make a new one. Rows are the index's."""
+    """Its trends, prices and stock change in place. For anything else, make a new one."""
 
     def __init__(
         self,
@@ -128,7 +132,7 @@ class Ranker:
         self.trials: Trials | None = None
         self.rotates = False  # Set it once histories hold impressions. Until then it saves a look.
         self._rule_book = RuleBook(index)
-        maker = WeightMaker(index)
+        self._maker = maker = WeightMaker(index)
         self.weights = maker.built_in() | {n: maker.given(v) for n, v in (uploads or {}).items()}
         self._mix_of = lru_cache(_MIXES_KEPT)(partial(mix_of, self.weights))
 
@@ -152,28 +156,38 @@ class Ranker:
         ranker.available = self.available if available is None else available
         return ranker
 
+    def restock(self, edits: Catalogue) -> None:
+        """See `ItemIndex.restock`. It may leave the ranker `outdated`."""
+        self._maker.refresh(self.weights, self.index.restock(edits))
+        self._mix_of.cache_clear()
+
+    @property
+    def outdated(self) -> bool:
+        return self._maker.outdated
+
     def with_session(self, person: Person, item_ids: Sequence[str]) -> Person:
         """Unknown ids are left out, and a repeated one counts where it came last."""
         latest_last = reversed(dict.fromkeys(reversed(item_ids)))
         return person.with_session(self.index.rows_of(latest_last), self.trends.now)
 
     def rank(self, person: Person, query: Query) -> Ranking:
-        return self._rank(person, query, self.source(person, query), self._allowed(query), _NOTHING)
+        return self._rank(person, query, self._allowed(query))
 
     def rank_many(self, people: Sequence[Person], query: Query) -> Lists:
         """`rank` for many people, on all CPUs."""
         allowed, k = self._allowed(query), min(query.k, len(self.index))
-        # Bounds prune little from a small catalogue or for a long list. One matrix product for a
-        # block of people is then cheaper, and gives the same lists.
-        depth = max(query.offset + query.k, SHORTLIST if len(self.model.scorer.output) else 0)
-        multiply = len(allowed) < _ITEMS_PER_SLOT * depth
+        plain = query.rules is NO_RULES and not (self.trials or self.rotates)
 
         def rank_block(start: int, stop: int) -> Lists:
             block = people[start:stop]
-            sources = [self.source(person, query) for person in block]
-            dots = self._dots(sources) if multiply else [_NOTHING] * len(block)
-            lines = zip(block, sources, dots, strict=True)
-            return Lists.of([self._rank(p, query, source, allowed, d) for p, source, d in lines], k)
+            together = [plain and self.knows(person, query) for person in block]
+            apart = [person for person, joins in zip(block, together, strict=True) if not joins]
+            parts = [Lists.of([self._rank(person, query, allowed) for person in apart], k)]
+            if any(together):
+                parts.append(self._rank_together(list(compress(block, together)), query, allowed))
+            order = np.argsort(np.argsort(together, kind="stable"))
+            rows, scores = Lists.join(parts)
+            return Lists(rows[order], scores[order])
 
         size = min(max(_BATCH_CELLS // len(allowed), 32), 256)
         return Lists.join([Lists.of([], k), *in_blocks(rank_block, len(people), size)])
@@ -215,14 +229,19 @@ class Ranker:
     def _most_liked(self, query: Query) -> Sourced:
         likes = self.trends.likes if self.model.counts_fresh_likes else self.index.popularity
         relevance = self.weights_for(query).by_likes.take(likes, mode="clip")
-        inputs = self._for_likes, NO_HISTORY, 0, _NOTHING, 0, relevance, self.trends.levels
-        return Sourced("popular", inputs, 1.0)
+        moment = self._moment(relevance, extremes_of(relevance))
+        return Sourced("popular", (self._for_likes, NO_HISTORY, 0, _NOTHING, *moment), 1.0)
 
     def _sourced(self, source: Source, known: Known, person: Person, query: Query) -> Sourced:
-        (history, row, session), trends, users = person, self.trends, self.model.embeddings.users
+        (history, row, session), users = person, self.model.embeddings.users
         trained = users[row] if row is not None and len(users) else _NOTHING
-        inputs = known, history, session, trained, trends.now, self.index.bias, trends.levels
-        return Sourced(source, inputs, self.model.score_gap if query.scale == "rank" else 1.0)
+        moment = self._moment(self.index.bias, self.index.bias_extremes)
+        unit = self.model.score_gap if query.scale == "rank" else 1.0
+        return Sourced(source, (known, history, session, trained, *moment), unit)
+
+    def _moment(self, bias: Floats, bias_extremes: Floats) -> Moment:
+        trends = self.trends
+        return trends.now, bias, bias_extremes, trends.levels, trends.extremes
 
     def _allowed(self, query: Query) -> Flags:
         """The one eligibility step, apart from what each person has seen."""
@@ -237,24 +256,32 @@ class Ranker:
             allowed = self._rule_book.filtered(allowed, query.rules)
         return allowed
 
-    def _dots(self, sources: Sequence[Sourced]) -> Sequence[Floats]:
-        trained, shared, shared_of = self.index.arrays.vectors
-        tastes = np.array([source.scoring.profile.tastes[-1] for source in sources])
-        dots = tastes @ trained.T
-        if len(shared_of):
-            dots = np.hstack([dots, (tastes @ shared.T).take(shared_of, axis=1)])
-        return list(dots)
-
-    def _rank(
-        self, person: Person, query: Query, sourced: Sourced, allowed: Flags, dots: Floats
-    ) -> Ranking:
-        source, _, unit = sourced
+    def _mix(self, query: Query, unit: float) -> Mix:
         alpha, weights = query.alpha, self.weights_for(query)
-        mix = Mix((1 - alpha) / unit, float(alpha * weights.easing(alpha)), weights.values)
+        push = float(alpha * weights.easing(alpha))
+        return Mix((1 - alpha) / unit, push, weights.values, weights.extremes)
+
+    def _rank_together(self, block: Sequence[Person], query: Query, allowed: Flags) -> Lists:
+        """Personal lists with no step after retrieval."""
+        _, inputs, unit = self.source(block[0], query)
+        known, moment, people = inputs[0], inputs[4:], People.of(block, self.model.embeddings.users)
+        depth = query.offset + min(query.k, len(allowed))
+        # Bounds prune little from a small catalogue or for a long list. One matrix product is then
+        # cheaper, and gives the same lists.
+        dots = np.empty((len(block), 0), np.float32)
+        if len(allowed) < _ITEMS_PER_SLOT * depth:
+            dots = every_dot(known, people, moment, self.index.arrays.vectors)
+        given = self._mix(query, unit), allowed, query.include_seen, dots, depth
+        best = best_for_each(known, people, moment, *given)[:, query.offset :]
+        return Lists(best[..., 2].astype(np.int32), best[..., 0].astype(np.float32))
+
+    def _rank(self, person: Person, query: Query, allowed: Flags) -> Ranking:
+        source, _, unit = sourced = self.source(person, query)
+        mix = self._mix(query, unit)
         depth = min(query.offset + query.k, len(allowed))
         ignored = ignored_items(person.history, self.trends.now) if self.rotates else _NO_ROWS
         if query.rules is NO_RULES and not len(ignored):
-            best = self._best(person, query, sourced, mix, dots, allowed, depth)
+            best = self._best(person, query, sourced, mix, allowed, depth)
         else:
             best = self._by_rules(person, query, sourced, mix, ignored, allowed, depth)
         best = best[query.offset :]
@@ -266,12 +293,11 @@ class Ranker:
         query: Query,
         sourced: Sourced,
         mix: Mix,
-        dots: Floats,
         allowed: Flags,
         depth: int,
     ) -> Doubles:
         blocked = NO_HISTORY if query.include_seen else person.history
-        best = best_items(*sourced.inputs, *mix, allowed, blocked, dots, depth)
+        best = best_items(*sourced.inputs, *mix, allowed, blocked, depth)
         if self.trials and query.candidates is None and not query.similar:
             best = self.trials.placed(best, sourced.scoring.profile, person.history, allowed, mix)
         return best
@@ -299,10 +325,10 @@ class Ranker:
         if len(pins):
             as_candidates = replace(query, include_seen=True, candidates=rules.pin)
             found = self._best(
-                person, as_candidates, sourced, mix, _NOTHING, only(allowed, [pins]), len(pins)
+                person, as_candidates, sourced, mix, only(allowed, [pins]), len(pins)
             )
             by_row = {int(entry[2]): entry for entry in found}
             leading = np.array([by_row[row] for row in pins.tolist()])
-        best = partial(self._best, person, query, sourced, mix, _NOTHING)
+        best = partial(self._best, person, query, sourced, mix)
         pools = [without(allowed, ignored), only(allowed, [ignored])] if len(ignored) else [allowed]
         return self._rule_book.filled(leading, best, pools, rules, depth)

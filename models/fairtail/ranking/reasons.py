@@ -6,6 +6,7 @@ import numpy as np
 
 from fairtail.arrays import Floats, Rows
 from fairtail.compute import kernel
+from fairtail.data.feedback import NO_HISTORY
 from fairtail.data.segments import SEGMENT_NAMES
 from fairtail.model import TERMS, Links
 from fairtail.ranking.item_index import ItemArrays
@@ -17,7 +18,7 @@ from fairtail.ranking.terms import (
     LINKS,
     NEIGHBOURS,
     TEXT,
-    link_sums,
+    personal_sums,
     term_table,
 )
 
@@ -44,7 +45,8 @@ def explain(ranker: Ranker, ranking: Ranking, person: Person, query: Query) -> l
     sourced = ranker.source(person, query)
     scoring, unit = sourced.scoring, sourced.unit
     items, profile = index.arrays, scoring.profile
-    terms = term_table(items, scoring, link_sums(items, scoring), rows) * profile.gains
+    sums = personal_sums(items, scoring, NO_HISTORY)
+    terms = term_table(items, scoring, sums, rows) * profile.gains
     parts = terms @ _PART_OF_TERM
     parts[:, -2] = profile.offset_share * items.offsets[rows]
     parts /= unit

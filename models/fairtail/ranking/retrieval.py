@@ -1,7 +1,8 @@
 """The best items of the whole catalogue, in one or two stages.
 
-Retrieval takes the top of the linear score, and computes a dot product only for an item whose bound
-could enter the list. If the model has a net, that first corrects the scores of a shortlist.
+Retrieval takes the top of the linear score. It reads a block of items only if the block's ceiling
+could enter the list, and computes a dot product only if the item's own bound could. If the model
+has a net, that first corrects the scores of a shortlist.
 """
 
 from typing import Any, NamedTuple, TypeVar
@@ -9,24 +10,30 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
+from fairtail.blocks import BLOCK, Sums, rows_in
 from fairtail.compute import kernel
 from fairtail.data.feedback import Feedback
 from fairtail.ranking.item_index import ItemArrays
-from fairtail.ranking.score_bounds import dot_bounds
+from fairtail.ranking.score_bounds import Words, fill_dot_bounds, signature_of
 from fairtail.ranking.terms import (
     Known,
+    Scoring,
+    add_highest,
     corrections,
-    link_sums,
+    fill_partial_scores,
     make_scoring,
-    partial_scores,
+    partial_ceilings,
+    personal_sums,
     term_table,
 )
 
 Real = TypeVar("Real", float, np.float32)
 
 SHORTLIST = 100
-_STRETCH = 64
+_FIRST_BLOCKS = 32
 _ROUNDING = np.float32(1e-5)
+_CEILING_ROUNDING = np.float32(1e-3)
+_LEAST = np.float32(-3e38)
 
 
 class Mix(NamedTuple):
@@ -35,6 +42,19 @@ class Mix(NamedTuple):
     relevance_share: float
     push: float
     weights: Floats
+    extremes: Floats
+
+
+class Search(NamedTuple):
+    """What one request has worked out so far. Arrays by item are junk until their block is read."""
+
+    sums: Sums
+    ceilings: Floats  # The most that the linear score can be in each block.
+    is_read: Flags
+    partial: Floats
+    dot_bounds: Floats
+    signature: Words  # Of the taste. It is empty if the dot products were given.
+    length: np.float32
 
 
 @kernel
@@ -50,10 +70,30 @@ def best_items(
     trained: Floats,
     now: int,
     bias: Floats,
+    bias_extremes: Floats,
     trends: Floats,
+    trend_extremes: Floats,
     relevance_share: float,
     push: float,
     weights: Floats,
+    weight_extremes: Floats,
+    allowed: Flags,
+    blocked: Feedback,
+    k: int,
+) -> Doubles:
+    """`best_for`, with the arguments of `make_scoring` and a `Mix` laid flat, which is quicker."""
+    scoring = make_scoring(
+        known, history, session, trained, now, bias, bias_extremes, trends, trend_extremes
+    )
+    mix = Mix(relevance_share, push, weights, weight_extremes)
+    return best_for(known[0][0], scoring, mix, allowed, blocked, np.empty(0, np.float32), k)
+
+
+@kernel
+def best_for(
+    items: ItemArrays,
+    scoring: Scoring,
+    mix: Mix,
     allowed: Flags,
     blocked: Feedback,
     dots: Floats,
@@ -63,109 +103,68 @@ def best_items(
 
     The seen items of `blocked` are left out. `dots` is empty, or holds every item's dot product
     with the taste, to use in place of the bounds. It is overwritten.
-
-    The arguments are those of `make_scoring` and of a `Mix`, laid flat because that is quicker.
     """
-    items, mix = known[0][0], Mix(relevance_share, push, weights)
-    scoring = make_scoring(known, history, session, trained, now, bias, trends)
-    links, taste = link_sums(items, scoring), scoring.profile.tastes[-1]
-    partial, bounds = partial_scores(items, scoring, links), taste_bounds(items, taste, dots)
+    search, lowest = start_search(items, scoring, blocked, dots), np.float32(0)
     if len(scoring.scorer.output):
-        rows = shortlist(
-            items, partial, taste, bounds.copy(), allowed, blocked, np.int64(SHORTLIST)
-        )
-        table = term_table(items, scoring, links, rows)
-        _correct(partial, rows, corrections(table, scoring.profile.context, scoring.scorer))
-    return retrieve(items, partial, taste, bounds, mix, allowed, blocked, k)
+        rows = shortlist(items, scoring, search, allowed, np.int64(SHORTLIST))
+        table = term_table(items, scoring, search.sums, rows)
+        amounts = corrections(table, scoring.profile.context, scoring.scorer)
+        # The other items take the lowest correction, so that they stay behind the shortlist.
+        lowest = amounts.min() if len(amounts) else lowest
+        for at, row in enumerate(rows):
+            search.partial[row] += amounts[at] - lowest
+            search.ceilings[row // BLOCK] += amounts[at] - lowest
+    best = _retrieve(items, scoring, search, mix, allowed, k)
+    for at in range(len(best)):
+        best[at, 0] += mix.relevance_share * lowest
+        best[at, 1] += lowest
+    return best
+
+
+@kernel
+def start_search(items: ItemArrays, scoring: Scoring, blocked: Feedback, dots: Floats) -> Search:
+    taste, norms, length = scoring.profile.tastes[-1], items.signatures.norms, np.float32(0)
+    for value in taste:
+        length += value * value
+    length = np.float32(np.sqrt(length))
+    sums = personal_sums(items, scoring, blocked)
+    ceilings = partial_ceilings(items, scoring, sums)
+    add_highest(ceilings, length, items.norm_extremes)
+    for row in range(len(dots)):
+        dots[row] += _ROUNDING * length * norms[row]
+    bounds = dots if len(dots) else np.empty_like(norms)
+    planes = items.signatures.planes
+    signature = signature_of(taste, planes[:0] if len(dots) else planes)
+    is_read = np.zeros(len(ceilings), np.bool_)
+    return Search(sums, ceilings, is_read, np.empty_like(norms), bounds, signature, length)
 
 
 @kernel
 def shortlist(
-    items: ItemArrays,
-    partial: Floats,
-    taste: Floats,
-    bounds: Floats,
-    allowed: Flags,
-    blocked: Feedback,
-    depth: Any,
+    items: ItemArrays, scoring: Scoring, search: Search, allowed: Flags, depth: Any
 ) -> Rows:
     """The top of the linear score. It leaves alpha out, so that no relevance depends on alpha."""
-    top = retrieve(items, partial, taste, bounds, Mix(1.0, 0.0, partial), allowed, blocked, depth)
-    return top[:, 2].astype(np.int32)
+    no_push = Mix(1.0, 0.0, scoring.bias, scoring.bias_extremes)
+    return _retrieve(items, scoring, search, no_push, allowed, depth)[:, 2].astype(np.int32)
 
 
 @kernel
-def _correct(scores: Floats, rows: Rows, amounts: Floats) -> None:
-    """The other items take the lowest correction, so that they stay behind the shortlist."""
-    lowest = amounts.min() if len(amounts) else np.float32(0)
-    for row in range(len(scores)):
-        scores[row] += lowest
-    for at, row in enumerate(rows):
-        scores[row] += amounts[at] - lowest
-
-
-@kernel
-def taste_bounds(items: ItemArrays, taste: Floats, dots: Floats) -> Floats:
-    """The most that each item's dot product can be. `dots` is empty, or has them all already."""
-    norms, length = items.signatures.norms, np.float32(0)
-    for value in taste:
-        length += value * value
-    length = np.sqrt(length)
-    if not len(dots):
-        return dot_bounds(items.signatures, taste, length) if length else np.zeros_like(norms)
-    for row in range(len(dots)):
-        dots[row] += _ROUNDING * length * norms[row]
-    return dots
-
-
-@kernel
-def retrieve(
-    items: ItemArrays,
-    partial: Floats,
-    taste: Floats,
-    bounds: Floats,
-    mix: Mix,
-    allowed: Flags,
-    blocked: Feedback,
-    k: int,
+def _retrieve(
+    items: ItemArrays, scoring: Scoring, search: Search, mix: Mix, allowed: Flags, k: int
 ) -> Doubles:
-    """As `best_items`, by `partial` and the dot product with `taste`. `bounds` is overwritten."""
-    _bound_final_scores(bounds, partial, mix, allowed)
-    for record in blocked:
-        if record["seen"]:
-            bounds[record["item"]] = -np.inf
-    (vectors, shared, shared_of), (relevance_share, push, weights) = items.vectors, mix
-    width, heap = len(taste) if taste.any() else 0, np.full((k, 3), -np.inf)
+    """The blocks go in rounds, highest ceilings first, until none is left that reaches the bar."""
+    waiting = np.zeros_like(search.ceilings)
+    add_highest(waiting, np.float32(mix.push), mix.extremes)
+    for block in range(len(waiting)):
+        relevance = np.float32(mix.relevance_share) * search.ceilings[block]
+        waiting[block] += relevance + _CEILING_ROUNDING * (abs(relevance) + abs(waiting[block]))
 
-    def score_in_full(row: np.uint64) -> None:
-        dot = np.float32(0)
-        if row < len(vectors):
-            for axis in range(width):
-                dot += taste[axis] * vectors[row, axis]
-        else:
-            line = shared_of[np.int64(row) - len(vectors)]
-            for axis in range(width):
-                dot += taste[axis] * shared[line, axis]
-        score = np.float64(dot) + partial[row]
-        final = mixed(relevance_share, score, push, weights[row])
-        if _outranks(final, score, np.float64(row), heap, 0):
-            _replace_worst(heap, k, final, score, np.float64(row))
-        bounds[row] = -np.inf
-
-    # The most promising items go first. That sets the bar near its final height, so the sweep that
-    # follows can pass over nearly everything.
-    for row in _promising(bounds, k):
-        if bounds[row] > -np.inf and bounds[row] >= heap[0, 0]:
-            score_in_full(np.uint64(row))
-    for start in range(0, len(bounds), _STRETCH):
-        bar, over = max(np.float32(heap[0, 0]), np.float32(-3e38)), False
-        stretch = range(np.uint64(start), np.uint64(min(start + _STRETCH, len(bounds))))
-        for at in stretch:
-            over |= bounds[at] >= bar
-        if over:
-            for at in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(bounds)))):
-                if bounds[at] >= bar:
-                    score_in_full(np.uint64(at))
+    heap, wanted = np.full((k, 3), -np.inf), max(_FIRST_BLOCKS, k // 4)
+    while _count_from(waiting, _bar(heap)):
+        blocks = _read(items, scoring, search, allowed, _take_highest(waiting, _bar(heap), wanted))
+        bounds = _final_bounds(search, mix, allowed, blocks)
+        _offer(heap, items, scoring.profile.tastes[-1], search.partial, mix, blocks, bounds)
+        wanted *= 4
 
     found = k
     for size in range(k - 1, -1, -1):
@@ -177,13 +176,126 @@ def retrieve(
 
 
 @kernel
-def _bound_final_scores(bounds: Floats, partial: Floats, mix: Mix, allowed: Flags) -> None:
-    """From bounds on the dot products. An item that is not allowed gets minus infinity."""
+def _bar(heap: Doubles) -> np.float32:
+    """What an item must reach to enter the list."""
+    return max(np.float32(heap[0, 0]), _LEAST)
+
+
+@kernel
+def _take_highest(waiting: Floats, bar: np.float32, wanted: int) -> Rows:
+    """About so many of the blocks that reach the bar. They wait no longer."""
+    level, count = bar, _count_from(waiting, bar)
+    low, high = -_LEAST, bar
+    for block in range(0, len(waiting), len(waiting) // 256 + 1):
+        if waiting[block] >= bar:
+            low, high = min(low, waiting[block]), max(high, waiting[block])
+    for _ in range(10):  # Halve the range of levels, which is quicker than to sort.
+        if count <= 2 * wanted or low >= high:
+            break
+        middle = (low + high) / np.float32(2)
+        above = _count_from(waiting, middle)
+        if above < wanted:
+            high = middle
+        else:
+            low, level, count = middle, middle, above
+    blocks, taken = np.empty(count, np.int32), 0
+    for block in range(len(waiting)):
+        if waiting[block] >= level:
+            blocks[taken], waiting[block] = block, -np.inf
+            taken += 1
+    return blocks
+
+
+@kernel
+def _count_from(values: Floats, level: np.float32) -> np.int32:
+    count = np.int32(0)
+    for at in range(len(values)):
+        count = np.int32(count + (values[at] >= level))
+    return count
+
+
+@kernel
+def _read(
+    items: ItemArrays, scoring: Scoring, search: Search, allowed: Flags, blocks: Rows
+) -> Rows:
+    """Gives those of the blocks that have an allowed item, with their part of `search` filled."""
+    unread, kept, fresh = np.empty_like(blocks), 0, 0
+    for block in blocks:
+        useful = False
+        for row in rows_in(block, len(allowed)):
+            useful |= allowed[row]
+        if useful:
+            blocks[kept], unread[fresh] = block, block
+            kept, fresh = kept + 1, fresh + (not search.is_read[block])
+            search.is_read[block] = True
+    blocks, unread = blocks[:kept], unread[:fresh]
+    fill_partial_scores(search.partial, items, scoring, search.sums, unread)
+    if len(search.signature):
+        fill_dot_bounds(
+            search.dot_bounds, items.signatures, search.signature, search.length, unread
+        )
+    return blocks
+
+
+@kernel
+def _final_bounds(search: Search, mix: Mix, allowed: Flags, blocks: Rows) -> Floats:
+    """For the items of these blocks, end to end. One that may not be listed has minus infinity."""
     share, push, weights = np.float32(mix.relevance_share), np.float32(mix.push), mix.weights
-    for row in range(len(bounds)):
-        slack = share * (abs(bounds[row]) + abs(partial[row])) + abs(push * weights[row])
-        bound = mixed(share, bounds[row] + partial[row], push, weights[row]) + _ROUNDING * slack
-        bounds[row] = bound if allowed[row] else np.float32(-np.inf)
+    partial, dots = search.partial, search.dot_bounds
+    bounds = np.full(len(blocks) * BLOCK, -np.inf, np.float32)
+    for at, block in enumerate(blocks):
+        shift = np.uint64((block - at) * BLOCK)
+        for row in rows_in(block, len(allowed)):
+            slack = share * (abs(dots[row]) + abs(partial[row])) + abs(push * weights[row])
+            bound = mixed(share, dots[row] + partial[row], push, weights[row]) + _ROUNDING * slack
+            listable = allowed[row] & (partial[row] > _LEAST)
+            bounds[row - shift] = bound if listable else np.float32(-np.inf)
+    return bounds
+
+
+@kernel
+def _offer(
+    heap: Doubles,
+    items: ItemArrays,
+    taste: Floats,
+    partial: Floats,
+    mix: Mix,
+    blocks: Rows,
+    bounds: Floats,
+) -> None:
+    """Score in full each item whose bound reaches the bar, and keep the best in the heap."""
+    (vectors, shared, shared_of), (relevance_share, push, weights, _) = items.vectors, mix
+    width = len(taste) if taste.any() else 0
+
+    def score_in_full(place: np.uint64) -> None:
+        size = np.uint64(BLOCK)
+        row, dot = np.uint64(blocks[place // size]) * size + place % size, np.float32(0)
+        if row < len(vectors):
+            for axis in range(width):
+                dot += taste[axis] * vectors[row, axis]
+        else:
+            line = shared_of[np.int64(row) - len(vectors)]
+            for axis in range(width):
+                dot += taste[axis] * shared[line, axis]
+        score = np.float64(dot) + partial[row]
+        final = mixed(relevance_share, score, push, weights[row])
+        if _outranks(final, score, np.float64(row), heap, 0):
+            _replace_worst(heap, len(heap), final, score, np.float64(row))
+        bounds[place] = -np.inf
+
+    # The most promising items go first. That sets the bar near its final height, so the sweep that
+    # follows can pass over nearly everything.
+    if len(blocks) and heap[0, 2] < 0:
+        for place in _promising(bounds, len(heap)):
+            if bounds[place] >= _bar(heap):
+                score_in_full(np.uint64(place))
+    for at in range(len(blocks)):
+        bar, over = _bar(heap), False
+        for place in rows_in(at, len(bounds)):
+            over |= bounds[place] >= bar
+        for place in rows_in(at, len(bounds) if over else 0):
+            if bounds[place] >= bar:
+                score_in_full(np.uint64(place))
 
 
 @kernel

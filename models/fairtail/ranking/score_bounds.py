@@ -15,12 +15,12 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fairtail.arrays import Floats, Rows
+from fairtail.blocks import rows_in
 from fairtail.compute import in_blocks, kernel
 
 Words = NDArray[np.uint64]
 
 _SIGMAS = 4.0
-_BLOCK = 1024
 
 
 class Signatures(NamedTuple):
@@ -55,7 +55,7 @@ def _planes_for(width: int) -> Floats:
 
 
 @kernel
-def _signature_of(vector: Floats, planes: Floats) -> Words:
+def signature_of(vector: Floats, planes: Floats) -> Words:
     words = np.zeros(len(planes) // 64, np.uint64)
     for bit in range(len(planes)):
         side = np.float32(0)
@@ -72,28 +72,21 @@ def _count_bits(_context: Any, _word: Any) -> Any:
 
 
 @kernel
-def dot_bounds(signatures: Signatures, vector: Floats, length: np.float32) -> Floats:
-    """`length` is that of `vector`."""
+def fill_dot_bounds(
+    bounds: Floats, signatures: Signatures, words: Words, length: np.float32, blocks: Rows
+) -> None:
+    """For the items of these blocks, and a vector with this signature and length."""
     single, (planes, theirs, norms) = np.float32, signatures
-    words, bits = _signature_of(vector, planes), len(planes)
+    bits = len(planes)
     per_bit, doubt = single(np.pi / bits), single(_SIGMAS * np.pi / 2 / np.sqrt(bits))
-    bounds = np.empty(len(norms), np.float32)
-    differing = np.empty(_BLOCK, np.uint64)
-    for start in range(0, len(bounds), _BLOCK):
-        part, size = slice(start, start + _BLOCK), min(_BLOCK, len(bounds) - start)
-        norm, bound = norms[part], bounds[part]
-        for at in range(size):
-            differing[at] = 0
-        for index in range(0, len(words), 4):
-            a, b = theirs[index][part], theirs[index + 1][part]
-            c, d = theirs[index + 2][part], theirs[index + 3][part]
-            w, x, y, z = words[index], words[index + 1], words[index + 2], words[index + 3]
-            for at in range(size):
-                differing[at] += _count_bits(a[at] ^ w) + _count_bits(b[at] ^ x)
-                differing[at] += _count_bits(c[at] ^ y) + _count_bits(d[at] ^ z)
-        for at in range(size):
-            angle = max(single(np.int32(differing[at])) * per_bit - doubt, single(0))
+    for block in blocks:
+        for row in rows_in(block, len(norms)):
+            differing = np.uint64(0)
+            for word in range(4):
+                differing += _count_bits(theirs[word, row] ^ words[word])
+            for word in range(4, 8 if bits > 256 else 4):
+                differing += _count_bits(theirs[word, row] ^ words[word])
+            angle = max(single(np.int32(differing)) * per_bit - doubt, single(0))
             square = angle * angle
             cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
-            bound[at] = length * norm[at] * cosine
-    return bounds
+            bounds[row] = length * norms[row] * cosine

@@ -2,7 +2,8 @@
 
     score = sum of gain × term  +  offset share × offset  +  the net's correction
 
-`partial_scores` has that sum for every item, but for the tastes, which retrieval bounds instead.
+`fill_partial_scores` has that sum for whole blocks of items, but for the tastes, which retrieval
+bounds instead. `partial_ceilings` has the most that it can be in each block.
 `term_table` has the same terms one by one, for a few items: for the net, training and `explain`.
 """
 
@@ -11,7 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairtail.arrays import Floats, Rows
+from fairtail.arrays import Flags, Floats, Rows
+from fairtail.blocks import (
+    HIGHEST,
+    LOWEST,
+    Sums,
+    add_to,
+    highest_sum,
+    no_sums,
+    rows_in,
+    sum_of,
+)
 from fairtail.compute import kernel
 from fairtail.data.clock import DAY
 from fairtail.data.feedback import HABIT_HALF_LIFE, Feedback
@@ -32,7 +43,8 @@ LINKS = (
     (TEXT, LAST, 30),
 )
 _UNLIKED = TERMS.index("unliked")
-_BLOCK = 1024
+_OWN = len(LINKS)
+_TREND_LINES = len(TREND_TERMS) + 1  # And `unliked`.
 
 
 class Scoring(NamedTuple):
@@ -43,12 +55,17 @@ class Scoring(NamedTuple):
     session: int
     now: int
     bias: Floats
+    bias_extremes: Floats
     trends: Floats
+    trend_extremes: Floats
     scorer: Scorer
 
 
 Known = Sequence[tuple[ItemArrays, Learnt, Scorer]]
 """All that no request changes, packed: see `fairtail.compute.packed`."""
+
+Moment = tuple[int, Floats, Floats, Floats, Floats]
+"""What is the same for everyone just now: the last five arguments of `make_scoring`."""
 
 
 @kernel
@@ -59,45 +76,64 @@ def make_scoring(
     trained: Floats,
     now: int,
     bias: Floats,
+    bias_extremes: Floats,
     trends: Floats,
+    trend_extremes: Floats,
 ) -> Scoring:
     items, learnt, scorer = known[0]
     profile = make_profile(history, session, trained, now, learnt, items.vectors)
-    return Scoring(profile, history, session, now, bias, trends, scorer)
-
-
-class LinkSums(NamedTuple):
-    terms: Rows  # Those of LINK_TERMS that are in use, by number.
-    sums: Floats  # A line for each of them, and a column for each item.
+    return Scoring(
+        profile, history, session, now, bias, bias_extremes, trends, trend_extremes, scorer
+    )
 
 
 @kernel
-def link_sums(items: ItemArrays, scoring: Scoring) -> LinkSums:
-    liked, weights = scoring.profile.liked, scoring.profile.weights
-    terms, used = np.empty(len(LINKS), np.int32), 0
-    for term in range(len(LINKS) if len(liked) else 0):
-        if scoring.scorer.gains[:, FIRST_LINK + term].any():
-            terms[used] = term
-            used += 1
-    sums = np.zeros((used, len(scoring.bias)), np.float32)
-    for line in range(used):
-        kind, weighting, scale = LINKS[terms[line]]
+def personal_sums(items: ItemArrays, scoring: Scoring, blocked: Feedback) -> Sums:
+    """What comes from the person's history: a line for each of LINK_TERMS, before its logarithm.
+
+    A last line has OWN_TERMS by their gains, and minus infinity for the seen items of `blocked`.
+    """
+    liked, weights, gains = scoring.profile.liked, scoring.profile.weights, scoring.profile.gains
+    sums = no_sums(len(LINKS) + 1, len(scoring.bias))
+    for line in range(len(LINKS) if len(liked) else 0):
+        kind, weighting, scale = LINKS[line]
+        if not scoring.scorer.gains[:, FIRST_LINK + line].any():
+            continue
         if kind == TEXT:
-            add_likeness(sums[line], items.text, liked, weights[weighting], scale)
+            add_likeness(sums, line, items.text, liked, weights[weighting], scale)
         else:
             links = items.neighbours if kind == NEIGHBOURS else items.followers
-            _add_links(sums[line], links, liked, weights[weighting], scale)
-    return LinkSums(terms[:used], sums)
+            _add_links(
+                sums.values[line], sums.in_use[line], links, liked, weights[weighting], scale
+            )
+
+    values, in_use = sums.values[_OWN], sums.in_use[_OWN]
+    if scoring.scorer.gains[:, FIRST_OWN:].any():
+        history, rates, own = scoring.history, items.repeat_rates, np.empty_like(gains[FIRST_OWN:])
+        visits, session_start = _visits(history), len(history) - scoring.session
+        for place, record in enumerate(history):
+            if record["strength"] > 0:
+                row, total = record["item"], np.float32(0)
+                _own_terms(own, record, rates[row], scoring.now, visits, place >= session_start)
+                for term in range(len(own)):
+                    total += gains[FIRST_OWN + term] * own[term]
+                add_to(values, in_use, row, total)
+    for record in blocked:
+        if record["seen"]:
+            add_to(values, in_use, record["item"], np.float32(-np.inf))
+    return sums
 
 
 @kernel
-def _add_links(sums: Floats, links: Links, liked: Rows, weights: Floats, scale: float) -> None:
+def _add_links(
+    sums: Floats, in_use: Flags, links: Links, liked: Rows, weights: Floats, scale: float
+) -> None:
     starts, target, weight = links
     for at, row in enumerate(liked):
         if weights[at] and row < len(starts) - 1:
             share = np.float32(scale * weights[at])
             for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                sums[np.uint32(target[link])] += share * weight[link]
+                add_to(sums, in_use, target[link], share * weight[link])
 
 
 @kernel
@@ -137,43 +173,57 @@ def _visits(history: Feedback) -> int:
 
 
 @kernel
-def partial_scores(items: ItemArrays, scoring: Scoring, links: LinkSums) -> Floats:
+def fill_partial_scores(
+    scores: Floats, items: ItemArrays, scoring: Scoring, sums: Sums, blocks: Rows
+) -> None:
     gains, share = scoring.profile.gains, np.float32(scoring.profile.offset_share)
-    all_bias, all_offsets, trends, (terms, sums) = (
-        scoring.bias,
-        items.offsets,
-        scoring.trends,
-        links,
-    )
-    scores = np.empty(len(all_bias), np.float32)
-    for start in range(0, len(scores), _BLOCK):  # A block stays in the cache for all the terms.
-        part = slice(start, start + _BLOCK)
-        block, bias, offsets, gain = scores[part], all_bias[part], all_offsets[part], gains[0]
-        for at in range(len(block)):
-            block[at] = gain * bias[at] + share * offsets[at]
-        for line in range(len(trends)):
-            values, gain = trends[line][part], gains[FIRST_TREND + line]
-            for at in range(len(block) if gain else 0):
-                block[at] += gain * values[at]
-        for line in range(len(terms)):
-            values, gain = sums[line][part], gains[FIRST_LINK + terms[line]]
-            for at in range(len(block)):
-                block[at] += gain * log1p(values[at])
-
-    if scoring.scorer.gains[:, FIRST_OWN:].any():
-        history, rates, own = scoring.history, items.repeat_rates, np.empty_like(gains[FIRST_OWN:])
-        visits, session_start = _visits(history), len(history) - scoring.session
-        for place, record in enumerate(history):
-            if record["strength"] > 0:
-                row = record["item"]
-                _own_terms(own, record, rates[row], scoring.now, visits, place >= session_start)
-                for term in range(len(own)):
-                    scores[row] += gains[FIRST_OWN + term] * own[term]
-    return scores
+    bias, offsets, trends, (values, in_use) = scoring.bias, items.offsets, scoring.trends, sums
+    follows_trends = gains[FIRST_TREND : FIRST_TREND + _TREND_LINES].any()
+    for block in blocks:
+        for row in rows_in(block, len(scores)):
+            scores[row] = gains[0] * bias[row] + share * offsets[row]
+        for row in rows_in(block, len(scores) if follows_trends else 0):
+            total = scores[row]
+            for line in range(_TREND_LINES):
+                total += gains[FIRST_TREND + line] * trends[line, row]
+            scores[row] = total
+        for line in range(len(LINKS)):
+            gain = gains[FIRST_LINK + line]
+            for row in rows_in(block, len(scores) if in_use[line, block] else 0):
+                scores[row] += gain * log1p(values[line, row])
+        for row in rows_in(block, len(scores) if in_use[_OWN, block] else 0):
+            scores[row] += values[_OWN, row]
 
 
 @kernel
-def term_table(items: ItemArrays, scoring: Scoring, links: LinkSums, rows: Rows) -> Floats:
+def partial_ceilings(items: ItemArrays, scoring: Scoring, sums: Sums) -> Floats:
+    """For each block, with every term at its best there."""
+    gains, (values, in_use) = scoring.profile.gains, sums
+    ceilings = np.zeros(in_use.shape[1], np.float32)
+    add_highest(ceilings, gains[0], scoring.bias_extremes)
+    add_highest(ceilings, np.float32(scoring.profile.offset_share), items.offset_extremes)
+    for line in range(_TREND_LINES):
+        add_highest(ceilings, gains[FIRST_TREND + line], scoring.trend_extremes[line])
+    for line in range(len(values)):
+        gain, bits = gains[FIRST_LINK + line], values[line].view(np.int32)
+        if (line == _OWN or gain > 0) and in_use[line].any():
+            for block in range(len(ceilings)):
+                if in_use[line, block]:
+                    highest = highest_sum(bits, block)
+                    ceilings[block] += highest if line == _OWN else gain * log1p(highest)
+    return ceilings
+
+
+@kernel
+def add_highest(ceilings: Floats, gain: np.float32, extremes: Floats) -> None:
+    """Add the most that a term with this gain can be in each block."""
+    best = extremes[HIGHEST if gain > 0 else LOWEST]
+    for block in range(len(ceilings) if gain else 0):
+        ceilings[block] += gain * best[block]
+
+
+@kernel
+def term_table(items: ItemArrays, scoring: Scoring, sums: Sums, rows: Rows) -> Floats:
     """A line for each of these distinct rows, and a column for each of TERMS."""
     table = np.zeros((len(rows), len(TERMS)), np.float32)
     bias, trends, tastes, vectors = (
@@ -182,14 +232,13 @@ def term_table(items: ItemArrays, scoring: Scoring, links: LinkSums, rows: Rows)
         scoring.profile.tastes,
         items.vectors,
     )
-    terms, sums = links
     has_taste = [tastes[taste].any() for taste in range(len(TASTE_TERMS))]
     for line, row in enumerate(rows):
         table[line, 0] = bias[row]
         for trend in range(len(trends)):
             table[line, FIRST_TREND + trend] = trends[trend, row]
-        for link in range(len(terms)):
-            table[line, FIRST_LINK + terms[link]] = log1p(sums[link, row])
+        for link in range(len(LINKS)):
+            table[line, FIRST_LINK + link] = log1p(sum_of(sums, link, row))
         vector = vector_of(vectors, row)
         for taste in range(len(TASTE_TERMS)):
             dot = np.float32(0)

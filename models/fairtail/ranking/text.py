@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fairtail.arrays import Floats, Rows
+from fairtail.blocks import Sums, add_to
 from fairtail.compute import kernel
 from fairtail.data.catalogue import Item
 from fairtail.model import Links
@@ -65,14 +66,17 @@ def words_of(item: Item) -> list[str]:
 
 
 @kernel
-def add_likeness(sums: Floats, text: TextIndex, liked: Rows, weights: Floats, scale: float) -> None:
+def add_likeness(
+    sums: Sums, line: int, text: TextIndex, liked: Rows, weights: Floats, scale: float
+) -> None:
     """Add each item's squared cosines with the liked ones, by their weights.
 
     Squares let one close match count for more than many that share only a common word. Such a word
     is passed over if it has too many items for its weight, which bounds the work.
     """
     (starts, words, values), (firsts, items, shares) = text
-    cosines, total = np.zeros_like(sums), weights.sum()
+    squares, squares_in_use, total = sums.values[line], sums.in_use[line], weights.sum()
+    cosines, cosines_in_use = np.empty_like(squares), np.zeros_like(squares_in_use)
     for at, row in enumerate(liked):
         if not weights[at] or row >= len(starts) - 1:
             continue
@@ -86,7 +90,7 @@ def add_likeness(sums: Floats, text: TextIndex, liked: Rows, weights: Floats, sc
                 for posting in range(first, last):
                     item = np.uint32(items[posting])
                     if squaring:
-                        sums[item] += weight * cosines[item] ** 2
+                        add_to(squares, squares_in_use, item, weight * cosines[item] ** 2)
                         cosines[item] = 0
                     else:
-                        cosines[item] += value * shares[posting]
+                        add_to(cosines, cosines_in_use, item, value * shares[posting])

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
+from fairtail.blocks import no_sums, sum_of
 from fairtail.compute import kernel
 from fairtail.data.feedback import NO_HISTORY, Feedback
 from fairtail.model import Links
@@ -65,13 +66,14 @@ def _fits(
 
     A hash of both moves that a little, so that alike items share the slots, and none has all.
     """
-    fits, person = np.zeros(len(rows), np.float32), np.uint64(liked.sum() * 31 + liked[-1])
-    add_likeness(fits, text, liked, weights, 1.0)
+    fits, person = np.empty(len(rows), np.float32), np.uint64(liked.sum() * 31 + liked[-1])
+    likeness = no_sums(1, len(rows))
+    add_likeness(likeness, 0, text, liked, weights, 1.0)
     for at, row in enumerate(rows):
         bits = (person + np.uint64(row) * np.uint64(0x9E3779B9)) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
         luck = (bits >> np.uint64(40)) / 2**24
-        fits[at] = (fits[at] + 1e-6) * (1 + luck / 2) if allowed[row] else -1
+        fits[at] = (sum_of(likeness, 0, at) + 1e-6) * (1 + luck / 2) if allowed[row] else -1
     for record in history:
         at = np.searchsorted(rows, record["item"])
         if record["seen"] and at < len(rows) and rows[at] == record["item"]:

@@ -61,7 +61,8 @@ def train(
     rule = LikeRule.for_events(events, settings, known_top)
     read = {"events": len(events), "types": _types_read(events, rule)}
     read["rating_top"] = rating_scale(events.rating, known_top).top
-    split = training_split(*_only_liked_rows(events, rule), settings.seed)
+    # With the rarely liked items together, a list can pass over them in whole blocks.
+    split = training_split(*_only_liked_rows(events.by_popularity(), rule), settings.seed)
     model, report = fit_split(split, settings, previous, catalogue, progress)
     return Trained(model, report.model_copy(update={"data": report.data.model_copy(update=read)}))
 

@@ -33,6 +33,7 @@ class Yardstick:
     values: Doubles  # NaN for none.
     available: Flags
     gamma: float
+    restocks: int = 0
 
     def is_tail(self, item_keys: Rows) -> Flags:
         tail: Flags = self.segments[self.rows_by_key.take(item_keys, mode="clip")] == TAIL
@@ -80,7 +81,7 @@ def yardstick_of(live: Live | None) -> Yardstick:
         none = np.zeros(1, np.int64)
         by_item = none, none, np.full(1, DISTANT), np.full(1, np.nan), none > 0
         return Yardstick([], [], np.full(1, -1, np.int32), *by_item, 1)
-    if live not in _by_live:
+    if live not in _by_live or _by_live[live].restocks != live.restocks:
         index = live.ranker.index
         _by_live[live] = Yardstick(
             item_ids=index.item_ids,
@@ -92,5 +93,6 @@ def yardstick_of(live: Live | None) -> Yardstick:
             segments=np.pad(index.segments, (0, 1), constant_values=DISTANT),
             available=np.pad(index.available, (0, 1)),
             gamma=live.ranker.model.gamma,
+            restocks=live.restocks,
         )
     return _by_live[live]

@@ -1,9 +1,9 @@
 """Keeps a worker's memory and ranker in step with the change log.
 
-Each kind of change refreshes only its own state. Events, erasures and placements apply at once, on
-the event loop. Edited items and weights give a new ranker that shares the rest with the old one, a
-promotion a new item index, and an import a new memory. Those are built in a thread, while the old
-ones go on serving and following the log.
+Each kind of change refreshes only its own state. Events, erasures, placements, prices and stock
+apply on the event loop. New items, texts and weights give a new ranker that shares the rest with
+the old one, a promotion a new item index, and an import of events a new memory. Those are built in
+a thread, while the old ones go on serving and following the log.
 """
 
 import asyncio
@@ -163,22 +163,31 @@ class State:
             started = time.monotonic()
             kinds, self._pending = self._pending, set()
             stale, self._stale_uploads = self._stale_uploads, set()
-            edits, self.memory.edits = self.memory.edits, {}
+            edits: Catalogue = {}
             self._missed = []
             try:
+                if "catalogue" in kinds:
+                    self.memory.take_edits(*await asyncio.to_thread(self._load_edits), self._missed)
+                edits, self.memory.edits = self.memory.edits, {}
                 if "promotion" in kinds and not await asyncio.to_thread(self._fetch_model):
                     kinds.remove("promotion")
                     self._pending.add("promotion")
                 if "weights" in kinds:
                     self.uploads = await asyncio.to_thread(self._load_uploads, stale)
-                if kinds or edits:
+                if self.current:
+                    edits = self.current.restock(edits)
+                if (
+                    kinds - {"items", "catalogue"}
+                    or edits
+                    or (self.current and self.current.ranker.outdated)
+                ):
                     kept = None if "reload" in kinds else self.memory
                     self._go_live(*await asyncio.to_thread(self._build, kept, edits))
                     self._rested_at = started + (time.monotonic() - started) * _REST_PER_BUILD
             except BaseException:
                 self._pending |= kinds
                 self._stale_uploads |= stale
-                self.memory.edits = edits | self.memory.edits
+                self.memory.edits = {**edits, **self.memory.edits}
                 raise
             finally:
                 self._missed = None
@@ -211,6 +220,10 @@ class State:
         else:
             logger.info("Loaded a model.", extra={"model_version": self._published.version})
         return True
+
+    def _load_edits(self) -> tuple[dict[str, int], Catalogue]:
+        with self._database.read() as connection:
+            return self.memory.read_edits(connection)
 
     def _load_placements(self) -> Placements:
         with self._database.read() as connection:

@@ -19,6 +19,7 @@ from fairtail_service.storage.weights import WeightVector
 Uploads = Mapping[str, WeightVector]
 MOST_ON_TRIAL = 2000
 _SAMPLED_USERS = 400
+_MOST_RESTOCKED = 10_000  # More would hold up the event loop.
 _WITHDRAWN = Item(available=False)
 
 
@@ -29,7 +30,7 @@ class Published(NamedTuple):
 
 
 class Live:
-    """Only its trends and trials change. It is built in a thread, and started on the event loop."""
+    """Only its trends, trials, prices and stock change, on the event loop. A thread builds it."""
 
     def __init__(
         self, published: Published, memory: Memory, uploads: Uploads, index: ItemIndex, keys: Rows
@@ -38,6 +39,7 @@ class Live:
         self.published, self.version, self.memory = published, published.version, memory
         weights = {name: vector.for_items(index.item_ids) for name, vector in uploads.items()}
         self.ranker = Ranker(index, uploads=weights)
+        self.restocks = 0
         self._user_rows = index.model.user_rows
 
         newer = [memory.item_keys.get(item_id, 0) for item_id in index.item_ids[len(keys) :]]
@@ -61,6 +63,21 @@ class Live:
             if (row := index.row_of(item_id)) is not None:
                 keys[row] = self.memory.item_keys[item_id]
         return Live(self.published, self.memory, uploads, index.updated(edits), keys)
+
+    def restock(self, edits: Catalogue) -> Catalogue:
+        """Take in changes of price and stock at once. Gives the edits that need a new `Live`."""
+        index, keys, quick = self.ranker.index, self.memory.item_keys, {}
+        for item_id, item in edits.items() if len(edits) <= _MOST_RESTOCKED else ():
+            if (
+                index.is_restock(item_id, item)
+                and self.item_keys[index.row_of(item_id)] == keys[item_id]
+            ):
+                quick[item_id] = item
+        if not quick:
+            return edits
+        self.ranker.restock(quick)
+        self.restocks += 1
+        return {item_id: item for item_id, item in edits.items() if item_id not in quick}
 
     def start(self) -> None:
         self.ranker.trends = self.memory.trends.take(self.item_keys)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from fairtail.data.catalogue import Item
+from fairtail.data.catalogue import Catalogue, Item
 from fairtail.data.clock import Clock
 from fairtail.data.histories import Histories
 from fairtail.data.interactions import Interactions
@@ -70,10 +70,26 @@ class Memory:
         if change.kind == "erasure" and change.payload["user"] is not None:
             self._erased.add(change.payload["user"])
             return self._counted(self.histories.remove(change.payload["user"]))
-        if change.kind == "items":
-            for key, item_id, item in items_of_change(change.payload):
-                self._edit(key, item_id, item)
+        self._apply_to_items(change)
         return None
+
+    def read_edits(self, connection: sa.Connection) -> tuple[dict[str, int], Catalogue]:
+        """The keys and the stored state of the items that differ here. Any thread may ask."""
+        stored, keys = load_catalogue(connection), item_keys(connection)
+        edits = {i: item for i, item in stored.items() if item != self.catalogue.get(i)}
+        return {item_id: keys[item_id] for item_id in edits}, edits
+
+    def take_edits(self, keys: dict[str, int], edits: Catalogue, since: Sequence[Change]) -> None:
+        """From `read_edits`. The changes that were applied `since` it began may be newer."""
+        self.item_keys |= keys
+        self.catalogue.update(edits)
+        self.edits.update(edits)
+        for change in since:
+            self._apply_to_items(change)
+
+    def _apply_to_items(self, change: Change) -> None:
+        for key, item_id, item in items_of_change(change.payload if change.kind == "items" else ()):
+            self._edit(key, item_id, item)
 
     def _edit(self, key: int, item_id: str, item: Item) -> None:
         self.item_keys[item_id] = key

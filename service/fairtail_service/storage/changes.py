@@ -9,11 +9,13 @@ import sqlalchemy as sa
 from fairtail_service.storage import bulk
 from fairtail_service.storage.schema import Key, metadata
 
-Kind = Literal["events", "items", "weights", "erasure", "promotion", "reload", "placement"]
+Kind = Literal[
+    "events", "items", "catalogue", "weights", "erasure", "promotion", "reload", "placement"
+]
 KEPT_BYTES = 32 << 20
 _TRIMS = 32  # For each `KEPT_BYTES` written.
 _BYTES_PER_ROW = 200  # Beside its payload.
-_DATA_KINDS = ("events", "items", "erasure", "reload")
+_DATA_KINDS = ("events", "items", "catalogue", "erasure", "reload")
 
 # `position` counts all the bytes ever logged, up to the end of that revision.
 revision = sa.Table(

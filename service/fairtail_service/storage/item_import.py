@@ -45,7 +45,7 @@ def import_items(connection: sa.Connection, rows: ItemRows, *, sync: bool) -> im
     ]
     for old in undoable[:-UNDOABLE]:
         _merge_into_base(connection, old.id)
-    record(connection, "reload")
+    record(connection, "catalogue")
     return entry
 
 

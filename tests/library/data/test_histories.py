@@ -36,8 +36,10 @@ def loaded(rows):
 
 
 def plain_levels(data):
-    ages = data.now - data.pairs["liked_at"][data.liked]
-    worths = (0.5 ** (ages / half_life) for half_life in [*HALF_LIVES.values(), np.inf])
+    times = data.pairs["liked_at"][data.liked]
+    # Ages count from the end of the current step, which is an eighteenth of the half-life.
+    ends = {life: -(-data.now // (life // 18)) * (life // 18) for life in HALF_LIVES.values()}
+    worths = [*(0.5 ** ((end - times) / life) for life, end in ends.items()), None]
     return np.log([np.bincount(data.item[data.liked], worth, 5) + 0.3 for worth in worths])
 
 
@@ -54,6 +56,7 @@ def test_fresh_events_in_any_order_give_what_a_reload_would(stored, first, secon
                 assert ours[field] == pytest.approx(theirs[field]), field
         assert trends.levels[:-1] == pytest.approx(plain_levels(reloaded), abs=1e-5)
         assert trends.likes.tolist() == reloaded.popularity.tolist()
+        assert trends.extremes[..., 0].tolist() == [[min(at), max(at)] for at in trends.levels]
 
     trends.count(histories.remove(1), trends.now)
     assert not len(histories.of(1, ITEMS))

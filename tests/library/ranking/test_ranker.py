@@ -2,12 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.exact import exact_list
+from fairtail.blocks import extremes_of
 from fairtail.data.catalogue import Item
 from fairtail.data.clock import DAY, HOUR
+from fairtail.data.segments import segment_items
 from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
 from fairtail.model import Embeddings, Links
@@ -15,7 +17,9 @@ from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.reasons import explain
+from fairtail.ranking.retrieval import shortlist, start_search
 from fairtail.ranking.terms import log1p
+from fairtail.ranking.weights import BUILT_IN
 from tests.support.models import person_liking, random_model
 
 NOW = 100 * DAY
@@ -196,3 +200,80 @@ def test_an_updated_index_gives_the_lists_of_a_new_one(each_ranker):
 def test_a_bad_query_is_refused(ranker, options):
     with pytest.raises(BadInput):
         ranker.rank(Person(), Query(**options))
+
+
+@pytest.fixture(scope="module", params=[False, True])
+def long_tailed(request):
+    """Its rows are in order of popularity, and its scores fall with that, as a trained model's."""
+    model = random_model(30_000, 16, timed=request.param)
+    popularity = 30_000 // np.arange(1, 30_001)
+    users, items, bias = model.embeddings
+    sizes = np.log1p(popularity, dtype=np.float32)
+    model = replace(
+        model,
+        embeddings=Embeddings(users, items * sizes[:, None] / 20, bias / 10 + 3 * sizes),
+        offsets=model.offsets / 10,
+        popularity=popularity,
+        segments=segment_items(popularity, 0.2, 5),
+        stale=np.arange(30_000) % 5 == 0,
+    )
+    return ranker_of(model, priced(model))
+
+
+def priced(model):
+    return {
+        item_id: Item(f"w{row % 997}", (f"c{row % 601}",), row % 89)
+        for row, item_id in enumerate(model.item_ids)
+    }
+
+
+@settings(max_examples=30)
+@given(user=st.integers(0, 39), query=QUERIES)
+def test_passing_over_blocks_loses_nothing(long_tailed, user, query):
+    person = person_of(user, 30_000)
+    ranking, (rows, relevance) = (
+        long_tailed.rank(person, query),
+        exact_list(long_tailed, person, query),
+    )
+    assert ranking.relevance == pytest.approx(relevance, abs=1e-3)
+    # Among so many, two scores can be too close for float32 to order.
+    assert len(set(rows) - set(ranking.rows)) <= len(rows) // 50
+
+
+def test_a_list_reads_few_blocks_of_a_long_tailed_catalogue(long_tailed):
+    items, person = long_tailed.index.arrays, person_of(2, 30_000, most=6)
+    scoring = long_tailed.source(person, Query()).scoring
+    search = start_search(items, scoring, person.history, np.empty(0, np.float32))
+    assert len(shortlist(items, scoring, search, long_tailed.available, 10)) == 10
+    assert search.is_read.mean() < 0.5
+
+
+def test_a_restock_gives_the_lists_of_a_new_ranker(long_tailed):
+    model, person = long_tailed.model, person_of(4, 30_000)
+    catalogue = priced(model)
+    ranker = ranker_of(model, catalogue)
+    queries = [Query(20, 0.9, name) for name in (*BUILT_IN, "value:2,popularity:1")]
+    gone = model.item_ids[ranker.rank(person, queries[0]).rows[0]]
+    dearest, revived = model.item_ids[29_000], model.item_ids[5995]
+    before = [ranker.rank(person, query).rows.tolist() for query in queries]
+    edits = {
+        gone: catalogue[gone]._replace(available=False),
+        dearest: catalogue[dearest]._replace(value=1000),
+        revived: catalogue[revived]._replace(available=True),
+    }
+    assert all(ranker.index.is_restock(*edit) for edit in edits.items())
+    ranker.restock(edits)
+    fresh = ranker_of(model, catalogue | edits)
+    assert not ranker.outdated and before != [ranker.rank(person, q).rows.tolist() for q in queries]
+    for name in BUILT_IN:
+        ours, theirs = ranker.weights[name]["rank"], fresh.weights[name]["rank"]
+        assert np.abs(ours.values - theirs.values).max() < 0.005
+        assert ours.extremes.tolist() == extremes_of(ours.values).tolist()
+    for query in queries:
+        assert ranker.rank(person, query).scores == pytest.approx(
+            fresh.rank(person, query).scores, abs=0.005
+        )
+    assert ranker.rank(person, Query(1, 1.0, "value")).rows.tolist() == [29_000]
+
+    ranker.restock({i: catalogue[i]._replace(value=0.5) for i in model.item_ids[:20]})
+    assert ranker.outdated

@@ -5,12 +5,13 @@ import pytest
 
 from fairtail.data.catalogue import Item
 from fairtail.ranking.item_index import ItemIndex
-from fairtail.ranking.weights import WeightMaker, mid_ranks
+from fairtail.ranking.weights import Percentiles, WeightMaker
 from tests.support.models import random_model
 
 
 def test_a_mid_rank_counts_each_item_once_more_than_its_likes():
-    ranks = mid_ranks(np.array([1, 2, 2, np.nan, 3]), np.array([3, 0, 0, 50, 1]))
+    values = np.array([1, 2, 2, np.nan, 3])
+    ranks = Percentiles(values, np.array([3, 0, 0, 50, 1])).of(values)
     assert ranks == pytest.approx([2 / 8, 5 / 8, 5 / 8, 0.5, 7 / 8])
 
 

@@ -11,12 +11,15 @@ import pytest
 from fairtail.data import histories
 from fairtail.data.clock import DAY
 from fairtail.data.fields import now as now_ms
+from fairtail.files.item_file import open_items
+from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.settings import Settings
 from fairtail_service.state.memory import Memory
 from fairtail_service.storage import changes
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.event_rows import events
 from fairtail_service.storage.events import Event, add_events
+from fairtail_service.storage.item_import import import_items
 from fairtail_service.storage.items import items
 from tests.support.calls import list_for, ok, post_event, put_item, refused, retrain, top
 from tests.support.service import eventually, open_client, stock_shop
@@ -180,3 +183,22 @@ def test_with_only_a_damaged_model_the_service_starts_says_why_and_recovers(sett
     with open_client(settings) as client:
         assert "checksum" in refused(client.get("/readyz"), 503)
         await_version(client, retrain(settings, seed=1))
+
+
+def test_a_change_of_stock_keeps_the_ranker_and_shows_at_once(client):
+    first, live = top(client, "u0-0")[0], state_of(client).current
+    assert yardstick_of(live).available.sum() == 100
+    put_item(client, first, available=False)
+    assert first not in top(client, "u0-0", k=100)
+    assert state_of(client).current is live
+    assert yardstick_of(live).available.sum() == 99
+
+
+def test_an_import_of_items_keeps_the_histories(client, elsewhere, tmp_path):
+    first, second, *_ = top(client, "u0-0")
+    memory, path = state_of(client).memory, tmp_path / "items.csv"
+    path.write_text(f"item_id,title,available\n{first},Gone,false\nfresh,Just in,true\n")
+    with open_items(path, {}) as rows, elsewhere.write() as connection:
+        import_items(connection, rows, sync=False)
+    eventually(lambda: top(client, "u0-0")[0] == second)
+    assert "fresh" in top(client, "u0-0", k=200) and state_of(client).memory is memory

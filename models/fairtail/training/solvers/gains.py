@@ -14,8 +14,8 @@ from fairtail.metrics.accuracy import ideal_gains, ndcg_by_line
 from fairtail.model import CONTEXT, TERMS
 from fairtail.ranking.item_index import ItemArrays
 from fairtail.ranking.ranker import Query, Ranker
-from fairtail.ranking.retrieval import SHORTLIST, shortlist, taste_bounds
-from fairtail.ranking.terms import Scoring, link_sums, partial_scores, term_table
+from fairtail.ranking.retrieval import SHORTLIST, shortlist, start_search
+from fairtail.ranking.terms import Scoring, term_table
 from fairtail.splits.holdout import Holdout
 
 _DEPTH = 200
@@ -105,10 +105,8 @@ def _example(
     log_counts: Floats,
     hits: Floats,
 ) -> None:
-    links = link_sums(items, scoring)
-    scores, taste = partial_scores(items, scoring, links), scoring.profile.tastes[-1]
-    bounds = taste_bounds(items, taste, np.empty(0, np.float32))
-    top = shortlist(items, scores, taste, bounds, allowed, blocked, np.int64(_DEPTH))
+    search = start_search(items, scoring, blocked, np.empty(0, np.float32))
+    top = shortlist(items, scoring, search, allowed, np.int64(_DEPTH))
     rows, free, taken = np.empty(len(hits), np.int32), allowed.copy(), len(top)
     for record in blocked:
         free[record["item"]] &= not record["seen"]
@@ -130,7 +128,7 @@ def _example(
                     False,
                 )
                 taken += 1
-    terms[:taken] = term_table(items, scoring, links, rows[:taken])
+    terms[:taken] = term_table(items, scoring, search.sums, rows[:taken])
 
 
 def fit_gains(
