@@ -1,8 +1,11 @@
-"""RankALS (Takács and Tikk 2012): exact least squares on the differences between ratings.
+"""RankALS (Takács and Tikk 2012): least squares on the differences between ratings.
 
-It minimises, over each user u, each item i that u likes and every item j,
+The objective sums, over each user u, each item i that u likes and every item j,
 `s_j * ((y_ui - y_uj) - (r_ui - r_uj))**2`, with r = 0 where unrated and s_j the popularity of j.
+The item step is LibRec's, since the item weighting paper ran that: see `Problem.best_items`.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -42,7 +45,6 @@ class Problem:
         self.liked = csr_array(
             (np.ones(ratings.nnz), ratings.indices, ratings.indptr), ratings.shape
         )
-        self.likers = self.liked.T.tocsr()
         self.support = self.liked.sum(axis=0) / ratings.nnz  # s, scaled to sum to 1.
         self.count = self.liked.sum(axis=1)[:, None]
         self.rating_sum = ratings.sum(axis=1)[:, None]
@@ -56,33 +58,41 @@ class Problem:
             - self.rating_mean * (self.liked @ centred)
             + self.count * (self.ratings @ weighted)
         )
-        return self._solve(self.liked, centred, self.count[:, 0], centred.T @ weighted, targets)
+        common = centred.T @ weighted
+
+        def systems(start: int, stop: int) -> Doubles:
+            sums = self.count[start:stop, None] * common
+            _add_grams(self.liked.indptr[start : stop + 1], self.liked.indices, centred, sums)
+            return sums
+
+        return self._solve(systems, targets)
 
     def best_items(self, users: Doubles, items: Doubles) -> Doubles:
-        """Each item's best vector, with all the others as they are in `items`."""
-        support = self.support[:, None]
-        # A user's mean residual over all items, and their summed residual over the liked ones.
-        mean = (users @ (self.support @ items))[:, None] - self.rating_mean
+        """Each item's best vector, with all the others as they are in `items`.
+
+        LibRec sums a Gram matrix over all users where the objective has only the item's own. That
+        adds a term: the score of each unrated item is drawn to the user's mean score. It keeps rare
+        items out of lists, and without it the paper's precision and coverage do not appear.
+        """
+        support, gram = self.support[:, None], users.T @ users
+        # A user's summed residual over the items that they like.
         summed = (users * (self.liked @ items)).sum(axis=1, keepdims=True) - self.rating_sum
         targets = (
             self.ratings.T @ users
-            + self.likers @ (mean * users)
+            - self.liked.T @ (self.rating_mean * users)
+            + gram @ (self.support @ items)
             + support * (self.ratings.T @ (self.count * users) + (summed * users).sum(axis=0))
         )
-        return self._solve(
-            self.likers, users, self.support, users.T @ (self.count * users), targets
-        )
+        common = users.T @ (self.count * users)
+        return self._solve(lambda start, stop: gram + support[start:stop, None] * common, targets)
 
-    def _solve(
-        self, links: csr_array, others: Doubles, share: Doubles, common: Doubles, targets: Doubles
-    ) -> Doubles:
-        """For each row, (the Gram matrix of its linked `others` + share * common) x = target."""
-        width = others.shape[1]
+    def _solve(self, systems: Callable[[int, int], Doubles], targets: Doubles) -> Doubles:
+        """One linear system for each row of `targets`. `systems` makes a block of the matrices."""
+        width = targets.shape[1]
 
         def solve(start: int, stop: int) -> Doubles:
-            systems = share[start:stop, None, None] * common + self.ridge * np.eye(width)
-            _add_grams(links.indptr[start : stop + 1], links.indices, others, systems)
-            return np.asarray(np.linalg.solve(systems, targets[start:stop, :, None])[..., 0])
+            matrices = systems(start, stop) + self.ridge * np.eye(width)
+            return np.asarray(np.linalg.solve(matrices, targets[start:stop, :, None])[..., 0])
 
         return np.concatenate(in_blocks(solve, len(targets), _FLOATS_IN_A_BLOCK // width**2))
 
