@@ -11,6 +11,7 @@ from typing import Literal
 Meaning = Literal[
     "purchase", "intent", "view", "other", "impression", "neutral", "removal", "dislike", "refund"
 ]
+Place = Literal["cart", "checkout", "list"]
 
 DESCRIPTIONS: dict[Meaning, str] = {
     "purchase": "a purchase",
@@ -63,6 +64,16 @@ _PHRASES: list[tuple[Meaning, str]] = [
 ]
 """In order. Commas part the phrases, spaces the words of one, and bars the choices for a word."""
 
+_IN_THE_CART = frozenset(["cart", "basket", "bag", "atc", "uncart"])
+_AT_THE_CHECKOUT = frozenset(
+    f"{_LOOK}|checkout|check|payment|shipping|order|purchase|buy|update|abandon".split("|")
+)
+_ON_A_LIST = frozenset(
+    f"{_LIKE}|wish|wishlist|watchlist|playlist|list|favorite|fav|star|heart|save|bookmark|follow|"
+    "subscribe|share|collect|collection|positive|thumb|vote|swipe|unsave|unstar|unfavorite|unfav|"
+    "unbookmark|unfollow|unsubscribe|unwish|unwishlist".split("|")
+)
+
 _FILLERS = """after an app article band book by content enter event feedback for from id in item
 later listing movie my now object of off on page place playlist post product screen song the to
 track video was"""
@@ -103,7 +114,6 @@ _LONG_WORDS = re.compile("|".join(sorted((w for w in _STEMS if len(w) > 5), key=
 _LONGEST_WORD = max(map(len, _STEMS))
 
 
-@lru_cache(4096)
 def meaning_of(type_name: str) -> Meaning:
     """An empty or unknown type is `other`.
 
@@ -114,10 +124,32 @@ def meaning_of(type_name: str) -> Meaning:
     >>> [meaning_of(name) for name in ("thumbs-down", "payment_failed", "sampled", "")]
     ['dislike', 'neutral', 'other', 'other']
     """
-    runs = re.findall(r"[^\W\d_]+", re.sub("['’]", "", type_name.lower()))
-    words = {word for run in runs for word in _words_in(run)}
+    return _meaning(_words_of(type_name))
+
+
+def place_of(type_name: str) -> Place:
+    """Where an intent puts an item, or from where a removal takes it.
+
+    >>> [place_of(name) for name in ("add", "remove_from_cart", "begin_checkout", "unfavorite")]
+    ['cart', 'cart', 'checkout', 'list']
+    """
+    words = _words_of(type_name)
+    if words & _ON_A_LIST and not words & _IN_THE_CART:
+        return "list"
+    return "checkout" if words & _AT_THE_CHECKOUT else "cart"
+
+
+@lru_cache(4096)
+def _meaning(words: frozenset[str]) -> Meaning:
+    """Cached by the words, which stay few even where each type's name holds an id."""
     fitting = (meaning for meaning, phrase in _RULES if all(words & one for one in phrase))
     return next(fitting, "other")
+
+
+@lru_cache(4096)
+def _words_of(type_name: str) -> frozenset[str]:
+    runs = re.findall(r"[^\W\d_]+", re.sub("['’]", "", type_name.lower()))
+    return frozenset(word for run in runs for word in _words_in(run))
 
 
 def _words_in(letters: str) -> list[str]:
@@ -128,12 +160,10 @@ def _words_in(letters: str) -> list[str]:
     (['add', 'to', 'cart'], [], ['refund'])
     """
     spelled: dict[int, list[str]] = {0: []}  # By the number of letters that they spell.
-    for end in range(1, len(letters) + 1):
-        ways = [
-            [*spelled[start], _STEMS[letters[start:end]]]
-            for start in range(max(0, end - _LONGEST_WORD), end)
-            if start in spelled and letters[start:end] in _STEMS
-        ]
-        if ways:
-            spelled[end] = min(ways, key=len)
+    for start in range(len(letters)):
+        if start in spelled:
+            for end in range(start + 1, min(start + _LONGEST_WORD, len(letters)) + 1):
+                if stem := _STEMS.get(letters[start:end]):
+                    way = [*spelled[start], stem]
+                    spelled[end] = min(spelled.get(end, way), way, key=len)
     return spelled.get(len(letters)) or [_STEMS[word] for word in _LONG_WORDS.findall(letters)]

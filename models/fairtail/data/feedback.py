@@ -1,7 +1,11 @@
 """All of one user's events on one item, as one record.
 
-Every field is a sum or a maximum, so the order in which events arrive never matters, and a fresh
-event updates a record to just what a reload would give.
+A like rests on two balances: what the user has *kept* (bought, rated, liked or saved) and what is
+in their *cart*. Each has its units and the stamp of its latest entry.
+
+Events that arrive in the order of their times update a record to just what a reload would give.
+So do events in any order, unless one withdraws something: a balance cannot go below 0, so its units
+depend on the order. A late event is then taken in as well as the stamps allow, until a reload.
 """
 
 from typing import Any
@@ -13,7 +17,19 @@ from fairtail.arrays import Counts, Rows
 from fairtail.compute import kernel
 from fairtail.data.clock import DAY
 from fairtail.data.events import NO_TIME
-from fairtail.data.like_rule import APPROVAL, IMPRESSION, LOOK, REJECTION, RETURN, Signals
+from fairtail.data.like_rule import (
+    ALL,
+    APPROVAL,
+    CART,
+    IMPRESSION,
+    LOOK,
+    REJECTION,
+    RETURN,
+    UNCART,
+    UNSAVE,
+    WITHDRAWALS,
+    Signals,
+)
 
 FEEDBACK = np.dtype(
     [
@@ -28,9 +44,11 @@ FEEDBACK = np.dtype(
         # The rest is only needed to take in further events.
         ("weight", np.float32),  # The highest of the liking events' types.
         ("amount", np.float32),  # Their plays or units.
-        ("units", np.float32),  # Bought and not returned.
-        ("verdict", np.int64),  # Twice the time of the latest approval or rejection, +1 for that.
-        ("returned", np.int64),  # Twice the time of the latest return, +1.
+        ("kept", np.float32),  # Units bought and not returned.
+        ("kept_stamp", np.int64),
+        ("cart", np.float32),  # Units put in the cart and not taken out.
+        ("cart_stamp", np.int64),
+        ("disliked", np.bool_),  # Since the latest approval, however many units are kept.
     ]
 )
 Feedback = NDArray[np.void]
@@ -49,18 +67,48 @@ _REPEAT_GAIN = 0.25
 def start_record(record: Any, item: int) -> None:
     record["item"], record["liked_at"], record["seen"] = item, NO_TIME, False
     record["strength"] = record["count"] = record["recent"] = record["rating"] = 0
-    record["weight"] = record["amount"] = record["units"] = 0
-    record["verdict"] = record["returned"] = record["shown"] = _NEVER
+    record["weight"] = record["amount"] = record["kept"] = record["cart"] = 0
+    record["kept_stamp"] = record["cart_stamp"] = record["shown"] = _NEVER
+    record["disliked"] = False
+
+
+@kernel
+def _stamp(time: int, effect: int) -> int:
+    """It is odd for a withdrawal, which so comes last at one instant, and wins."""
+    return 2 * max(time, _UNDATED) + (effect in WITHDRAWALS)
+
+
+@kernel
+def _enter(balance: float, latest: int, units: float, stamp: int) -> tuple[float, int]:
+    """A balance and its stamp after one more entry.
+
+    A withdrawal may take more than is known to be there, as when the purchase is older than the
+    data. That debt waits for a purchase that arrives late, and is dropped at the next real one.
+    """
+    if stamp % 2 == 0 and stamp > latest:
+        balance = max(balance, 0)
+    elif stamp % 2 == 1 and _overruled(stamp, latest):
+        units = 0
+    return balance + units, max(latest, stamp)
+
+
+@kernel
+def _overruled(stamp: int, latest: int) -> bool:
+    """Whether a withdrawal arrives late, after a like that followed it."""
+    return stamp < latest and latest % 2 == 0
+
+
+@kernel
+def _holds(balance: float, latest: int) -> bool:
+    return latest != _NEVER and (latest % 2 == 0 or balance > 1e-3)
 
 
 @kernel
 def absorb(record: Any, signal: tuple[Any, ...], time: int, shop_time: int) -> None:
-    """Take in one event, given as its fields of `Signals`. At one instant, a withdrawal wins."""
+    """Take in one event, given as its fields of `Signals`."""
     effect, weight, units, amount, rating, seen = signal
-    stamp = 2 * max(time, _UNDATED)
     record["seen"] |= seen
-    record["units"] += units
-    if effect in (LOOK, APPROVAL):
+    if effect in (LOOK, CART, APPROVAL):
         latest = max(record["liked_at"], shop_time)
         older = record["recent"] * np.exp2((record["liked_at"] - latest) / HABIT_HALF_LIFE)
         record["recent"] = older + np.exp2((shop_time - latest) / HABIT_HALF_LIFE)
@@ -71,15 +119,28 @@ def absorb(record: Any, signal: tuple[Any, ...], time: int, shop_time: int) -> N
         record["rating"] = max(record["rating"], rating)
     elif effect == IMPRESSION and shop_time != NO_TIME:
         record["shown"] = np.logaddexp2(np.float64(record["shown"]), shop_time / REST_HALF_LIFE)
-    if effect in (APPROVAL, REJECTION):
-        record["verdict"] = max(record["verdict"], stamp + (effect == REJECTION))
-    elif effect == RETURN:
-        record["returned"] = max(record["returned"], stamp + 1)
 
-    rejected = record["verdict"] % 2 == 1
-    given_back = record["returned"] > record["verdict"] and record["units"] <= 1e-3
+    stamp, kept_stamp = _stamp(time, effect), record["kept_stamp"]
+    if effect == REJECTION and not _overruled(stamp, kept_stamp):
+        record["disliked"] = True
+    elif effect == APPROVAL and stamp > kept_stamp:
+        record["disliked"] = False
+    if effect in (APPROVAL, RETURN, REJECTION) or (effect == UNSAVE and not record["rating"]):
+        record["kept"], record["kept_stamp"] = _enter(record["kept"], kept_stamp, units, stamp)
+    if effect in (CART, UNCART, RETURN, REJECTION):
+        # The cart that led to a purchase must not keep the like alive after its refund.
+        moved = units if effect in (CART, UNCART) else -ALL
+        record["cart"], record["cart_stamp"] = _enter(
+            record["cart"], record["cart_stamp"], moved, stamp
+        )
+
+    liked = (
+        record["kept_stamp"] == record["cart_stamp"] == _NEVER  # Looks alone.
+        or (_holds(record["kept"], record["kept_stamp"]) and not record["disliked"])
+        or _holds(record["cart"], record["cart_stamp"])
+    )
     repeats = 1 + _REPEAT_GAIN * np.log(max(record["amount"], np.float32(1)))
-    record["strength"] = 0 if rejected or given_back else record["weight"] * repeats
+    record["strength"] = record["weight"] * repeats if liked else 0
 
 
 def ignored_items(history: Feedback, now: int) -> Rows:
@@ -117,6 +178,8 @@ def _summarise(
     effect, weight, units, amount, rating, seen = signals
     for pair in range(len(records)):
         start_record(records[pair], item[order[firsts[pair]]])
+        if firsts[pair + 1] - firsts[pair] > 1:
+            _put_in_order(order[firsts[pair] : firsts[pair + 1]], time, effect)
         for place in range(firsts[pair], firsts[pair + 1]):
             at = order[place]
             signal = effect[at], weight[at], units[at], amount[at], rating[at], seen[at]
@@ -126,6 +189,20 @@ def _summarise(
         unsorted = history.copy()
         for place, at in enumerate(np.argsort(unsorted["liked_at"], kind="mergesort")):
             history[place] = unsorted[at]
+
+
+@kernel
+def _put_in_order(events: Counts, time: Counts, effect: NDArray[np.int8]) -> None:
+    """Sort one pair's events in place, if their order matters. For most pairs it does not."""
+    withdraws = False
+    for at in events:
+        withdraws |= effect[at] in WITHDRAWALS
+    if withdraws:
+        stamps, unsorted = np.empty(len(events), np.int64), events.copy()
+        for place, at in enumerate(events):
+            stamps[place] = _stamp(time[at], effect[at])
+        for place, at in enumerate(np.argsort(stamps)):
+            events[place] = unsorted[at]
 
 
 @kernel

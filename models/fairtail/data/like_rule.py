@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtail.arrays import Flags, Floats, Rows
-from fairtail.data.event_types import Meaning, meaning_of
+from fairtail.data.event_types import Meaning, Place, meaning_of, place_of
 from fairtail.data.events import Events
 from fairtail.settings import TrainSettings
 
-# A look is a like too, but only an approval restores one that was withdrawn: people often open an
-# item again in order to return or review it.
-NOTHING, LOOK, APPROVAL, RETURN, REJECTION, IMPRESSION = range(6)
+# A look is a like too, but it does not restore one that was withdrawn: people often open an item
+# again in order to return or review it.
+NOTHING, LOOK, APPROVAL, RETURN, REJECTION, IMPRESSION, CART, UNCART, UNSAVE = range(9)
+WITHDRAWALS = RETURN, REJECTION, UNCART, UNSAVE
+ALL = 1e20  # The units of a withdrawal that names none.
 
 TYPE_WEIGHTS: dict[Meaning, float] = {"purchase": 3.0, "intent": 2.0, "view": 1.0, "other": 1.0}
 _TOPS = (1, 5, 10, 20, 100)
@@ -26,7 +28,7 @@ class Signals(NamedTuple):
 
     effect: NDArray[np.int8]
     weight: Floats  # Of the event's type.
-    units: Floats  # Bought, or negative if returned.
+    units: Floats  # Bought or put in the cart; negative if returned or taken out.
     amount: Floats  # Plays or units of a like, and at least 1.
     rating: Floats  # 0 for none.
     seen: Flags
@@ -36,7 +38,7 @@ class Signals(NamedTuple):
 
     @property
     def likes(self) -> Flags:
-        likes: Flags = (self.effect == LOOK) | (self.effect == APPROVAL)
+        likes: Flags = (self.effect == LOOK) | (self.effect == CART) | (self.effect == APPROVAL)
         return likes
 
 
@@ -94,10 +96,11 @@ class LikeRule:
         return self._read(list(rows), type_rows, rating, quantity)
 
     def _read(self, names: Sequence[str], type: Rows, rating: Floats, quantity: Floats) -> Signals:
-        meanings = [self.meaning(name) for name in names]
+        # One pass over the names, so that each is cut into words once however many there are.
+        by_type = np.array([self._reading(name) for name in names], np.float32).reshape(-1, 10)
+        effects, unit, weight, seen = by_type[:, :4], by_type[:, 4:8], by_type[:, 8], by_type[:, 9]
         sign = np.where(np.isnan(quantity), 3, np.sign(quantity) + 1).astype(np.int8)
-        effect = np.array([_EFFECTS[m] for m in meanings], np.int8).reshape(-1, 4)[type, sign]
-        unit = np.array([_UNITS.get(m, _NO_UNITS) for m in meanings], np.float32).reshape(-1, 4)
+        effect = effects.astype(np.int8)[type, sign]
         amount = np.where(sign % 2 == 0, np.abs(quantity), np.float32(1))
 
         rated = ~np.isnan(rating) & ((rating != 0) | self.thumbs)
@@ -106,33 +109,41 @@ class LikeRule:
         effect[rated & low] = REJECTION
         return Signals(
             effect=effect,
-            weight=np.array([self.type_weight(name) for name in names], np.float32)[type],
+            weight=weight[type],
             units=unit[type, sign] * amount,
             amount=np.where(sign == 2, amount.clip(1), np.float32(1)),
             rating=np.nan_to_num(rating),
-            seen=np.array([self.marks_seen(name) for name in names], np.bool_)[type],
+            seen=(seen > 0)[type],
         )
 
+    def _reading(self, name: str) -> tuple[float, ...]:
+        meaning = self.meaning(name)
+        effects, units = _BY_MEANING.get(meaning) or _BY_PLACE[meaning, place_of(name)]
+        return *effects, *units, self.type_weight(name), self.marks_seen(name)
 
-# Both tables go by the event's quantity: negative, 0, positive, or none. A return withdraws a like
-# only if no unit is left, so to take an item out of the cart does not undo its purchase.
-_EFFECTS: dict[Meaning, tuple[int, ...]] = {
-    "purchase": (RETURN, NOTHING, APPROVAL, APPROVAL),
-    "other": (RETURN, NOTHING, APPROVAL, APPROVAL),
-    "intent": (RETURN, RETURN, APPROVAL, APPROVAL),
-    "view": (LOOK,) * 4,
-    "impression": (IMPRESSION,) * 4,
-    "neutral": (NOTHING,) * 4,
-    "removal": (RETURN,) * 4,
-    "dislike": (REJECTION,) * 4,
-    "refund": (RETURN, RETURN, RETURN, REJECTION),
-}
-_UNITS: dict[Meaning, tuple[int, ...]] = {
-    "purchase": (-1, 0, 1, 1),
-    "other": (-1, 0, 1, 0),
-    "refund": (-1, 0, -1, 0),
-}
+
+# An event's effect, and the units that it moves for each of its own. Both go by its quantity:
+# negative, 0, positive, or none.
+_Reading = tuple[tuple[int, ...], tuple[float, ...]]
 _NO_UNITS = (0, 0, 0, 0)
+_BY_MEANING: dict[Meaning, _Reading] = {
+    "purchase": ((RETURN, NOTHING, APPROVAL, APPROVAL), (-1, 0, 1, 1)),
+    "other": ((RETURN, NOTHING, APPROVAL, APPROVAL), (-1, 0, 1, 0)),
+    "view": ((LOOK,) * 4, _NO_UNITS),
+    "impression": ((IMPRESSION,) * 4, _NO_UNITS),
+    "neutral": ((NOTHING,) * 4, _NO_UNITS),
+    "dislike": ((REJECTION,) * 4, _NO_UNITS),
+    "refund": ((RETURN,) * 4, (-1, 0, -1, -ALL)),
+}
+_BY_PLACE: dict[tuple[Meaning, Place], _Reading] = {
+    ("intent", "cart"): ((UNCART, UNCART, CART, CART), (-1, -ALL, 1, 1)),
+    # A checkout's steps repeat the quantities that are in the cart already.
+    ("intent", "checkout"): ((UNCART, UNCART, CART, CART), (-1, -ALL, 0, 0)),
+    ("intent", "list"): ((UNSAVE, UNSAVE, APPROVAL, APPROVAL), _NO_UNITS),
+    ("removal", "cart"): ((UNCART,) * 4, (-1, -ALL, -1, -ALL)),
+    ("removal", "checkout"): ((UNCART,) * 4, (-1, -ALL, -1, -ALL)),
+    ("removal", "list"): ((UNSAVE,) * 4, _NO_UNITS),
+}
 
 
 class RatingScale(NamedTuple):

@@ -1,6 +1,8 @@
 import pytest
 
+from fairtail.data import event_types
 from fairtail.data.event_types import DESCRIPTIONS, meaning_of
+from fairtail.data.like_rule import LikeRule
 
 NAMES = {
     "purchase": """purchase, buy, order, transaction, Order Completed, Placed Order, Payment, paid,
@@ -42,3 +44,11 @@ def test_a_type_means_the_same_in_every_spelling(name, meaning):
 
 def test_every_meaning_is_described():
     assert DESCRIPTIONS.keys() == NAMES.keys()
+
+
+def test_types_that_each_hold_an_id_are_matched_against_the_phrases_once():
+    before = event_types._meaning.cache_info().misses
+    names = [f"viewed_{number}" for number in range(20_000)]
+    assert LikeRule().read(names, [None] * len(names), [None] * len(names)).likes.all()
+    assert event_types._meaning.cache_info().misses - before <= 1
+    assert event_types._words_of.cache_info().currsize < len(names)

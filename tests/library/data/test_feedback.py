@@ -1,6 +1,7 @@
 """What events mean."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -8,20 +9,21 @@ import pytest
 from fairtail.data import fields
 from fairtail.data.clock import DAY, Clock
 from fairtail.data.events import NO_TIME, Events
+from fairtail.data.histories import Histories
 from fairtail.data.interactions import Interactions
 from fairtail.data.like_rule import LikeRule, rating_scale
 from fairtail.data.segments import DISTANT, HEAD, TAIL, segment_items
 from fairtail.settings import TrainSettings
 
 
-def record_of(story, rule=None, *, dated=True):
+def events_of(story, *, dated=True):
     """One user's events on one item, in order, such as "purchase x2, refund x1, rate *5"."""
     words = [event.split() for event in story.split(",")]
 
     def numbers(mark):
         return np.float32([next((w[1:] for w in event if w[0] == mark), "nan") for event in words])
 
-    events = replace(
+    return replace(
         Events.of_pairs(["ann"] * len(words), ["mug"] * len(words)),
         type_names=[event[0].strip("-") for event in words],
         type=np.arange(len(words), dtype=np.int32),
@@ -29,7 +31,13 @@ def record_of(story, rule=None, *, dated=True):
         rating=numbers("*"),
         quantity=numbers("x"),
     )
-    return Interactions.from_events(events, rule or LikeRule()).pairs[0]
+
+
+def record_of(story, rule=None, *, dated=True):
+    """The events are stored latest first, since only their times may decide."""
+    events = events_of(story, dated=dated)
+    stored = events.select(np.arange(len(events))[::-1])
+    return Interactions.from_events(stored, rule or LikeRule()).pairs[0]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +55,20 @@ def record_of(story, rule=None, *, dated=True):
         "rate *1, purchase",
         "- *0",
         "purchase, impression",
+        "add_to_cart x3, remove_from_cart x1",
+        "add_to_cart x3, add_to_cart x-1",
+        "remove_from_cart x5, add_to_cart x2, remove_from_cart x1",
+        "rate *5, remove_from_cart",
+        "like, add_to_cart, remove_from_cart",
+        "add_to_wishlist, add_to_cart, remove_from_cart",
+        "add_to_wishlist, add_to_cart, remove_from_wishlist",
+        "rate *5, add_to_wishlist, remove_from_wishlist",
+        "add_to_wishlist, purchase, remove_from_wishlist",
+        "dislike, add_to_cart",
+        "refund x3, purchase x2, refund x1",
+        "- x-3, - x2, - x-1",
+        "refund, purchase x2, refund x1",
+        "purchase x2, rate *1, rate *5, refund x1",
     ],
 )
 def test_these_end_liked(story):
@@ -70,10 +92,44 @@ def test_these_end_liked(story):
         "purchase x0",
         "view_item_list",
         "payment_failed",
+        "add_to_cart x3, remove_from_cart",
+        "add_to_cart x3, remove_from_cart x1, remove_from_cart x2",
+        "add_to_cart x1, view_cart x1, begin_checkout x1, remove_from_cart x1",
+        "add_to_cart x3, dislike, remove_from_cart x1",
+        "add_to_cart x3, purchase x1, refund x1",
+        "view, add_to_wishlist, remove_from_wishlist",
+        "purchase, dislike, add_to_cart, remove_from_cart",
+        "purchase, rate *5, refund",
+        "refund, purchase x1, refund x1",
+        "purchase x1, refund, purchase x1, refund x1",
+        "refund x3, purchase x2, refund x1, refund x1",
     ],
 )
 def test_these_end_unliked(story):
     assert record_of(story)["strength"] == 0
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        "purchase x3, refund x1",
+        "purchase x2, refund x1, refund x1",
+        "purchase, refund, purchase",
+        "purchase, add_to_cart, remove_from_cart",
+        "add_to_cart x3, remove_from_cart x1",
+        "add_to_cart, purchase, refund",
+        "like, unlike, like",
+        "rate *5, rate *1, view",
+    ],
+)
+def test_events_that_arrive_late_give_the_same_like(story):
+    events = events_of(story)
+    for order in permutations(range(len(events))):
+        arriving = events.select(np.array(order))
+        histories = Histories(Interactions.from_events(events.select(events.time < 0), LikeRule()))
+        signals = LikeRule().read_events(arriving)
+        histories.add(arriving.user, arriving.item, arriving.time, arriving.time, signals)
+        assert histories.of(0, np.int32([0]))["strength"] == record_of(story)["strength"], order
 
 
 def test_with_no_times_a_withdrawal_wins_unless_units_are_left():

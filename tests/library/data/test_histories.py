@@ -1,3 +1,5 @@
+from itertools import compress
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,10 +9,11 @@ from fairtail.data.clock import HOUR
 from fairtail.data.events import Events
 from fairtail.data.histories import Histories
 from fairtail.data.interactions import Interactions
-from fairtail.data.like_rule import LikeRule
+from fairtail.data.like_rule import WITHDRAWALS, LikeRule
 from fairtail.data.trends import HALF_LIVES, Trends
 
 TYPES = ["", "view", "purchase", "refund", "dislike", "remove_from_cart", "impression"]
+TYPES += ["add_to_cart", "add_to_wishlist", "remove_from_wishlist"]
 ITEMS = np.arange(5, dtype=np.int32)
 event_rows = st.lists(
     st.tuples(
@@ -43,8 +46,22 @@ def plain_levels(data):
     return np.log([np.bincount(data.item[data.liked], worth, 5) + 0.3 for worth in worths])
 
 
+def as_they_may_arrive(rows):
+    """In any order, except that the events of a pair with a withdrawal keep to their times."""
+    withdraws = np.isin(LikeRule().read_events(events_of(rows)).effect, WITHDRAWALS)
+    arriving = list(rows)
+    for pair in {row[:2] for row in compress(rows, withdraws)}:
+        places = [at for at, row in enumerate(rows) if row[:2] == pair]
+        timely = sorted(places, key=lambda at: (rows[at][3], withdraws[at]))
+        for place, at in zip(places, timely, strict=True):
+            arriving[place] = rows[at]
+    return arriving
+
+
 @given(stored=event_rows, first=event_rows, second=event_rows)
-def test_fresh_events_in_any_order_give_what_a_reload_would(stored, first, second):
+def test_fresh_events_give_what_a_reload_would(stored, first, second):
+    arriving = iter(as_they_may_arrive(stored + first + second))
+    stored, first, second = ([next(arriving) for _ in part] for part in (stored, first, second))
     histories, trends = Histories(loaded(stored)), Trends.of(loaded(stored))
     for fresh, rows in (first, stored + first), (second, stored + first + second):
         events, reloaded = events_of(fresh), loaded(rows)
