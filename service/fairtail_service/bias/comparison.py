@@ -48,7 +48,7 @@ def side_by_side(
 
 
 def trend(steps: Sequence[Sequence[Entry]]) -> Trend:
-    """The tail's share of wins: the later half of the steps with any, against the earlier."""
+    """Wins outside the head: the later half of the steps with any, against the earlier."""
     busy = [step for step in steps if any(cell.kind == "wins" for cell, _ in step)]
     before, after = (
         Buckets.of(entry for step in half for entry in step).ratio(Count.TAIL_WINS, Count.WINS)

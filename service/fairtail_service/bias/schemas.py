@@ -87,7 +87,7 @@ class Setting(BaseModel):
 
 
 class Trend(Comparison):
-    """The long tail's share of wins, in the later half of the window against the earlier."""
+    """The share of wins outside the head, in the later half of the window against the earlier."""
 
     before: float | None
     after: float | None
@@ -97,7 +97,7 @@ class Side(BaseModel):
     lists: int
     ctr: float | None
     revenue_per_list: float | None
-    tail_share: float | None = Field(description="Of impressions, by the segments of their time.")
+    tail_share: float | None = Field(description="The share of impressions outside the head.")
     coverage: float | None = Field(description="At the smaller side's number of impressions.")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fairtail.arrays import Counts, Doubles, Flags, Rows
 from fairtail.data.catalogue import Item
-from fairtail.data.segments import DISTANT, TAIL, Segments
+from fairtail.data.segments import DISTANT, HEAD, Segments
 from fairtail.metrics import bias
 from fairtail.metrics.figures import ItemFacts
 from fairtail_service.state.live import Live
@@ -17,7 +17,7 @@ from fairtail_service.state.live import Live
 MIN_INTERACTIONS = 100
 
 IsTail = Callable[[Rows], Flags]
-"""For each item key, whether the item is in the long tail now."""
+"""For each item key, whether the item is now outside the head: in the long or the distant tail."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Yardstick:
     restocks: int = 0
 
     def is_tail(self, item_keys: Rows) -> Flags:
-        tail: Flags = self.segments[self.rows_by_key.take(item_keys, mode="clip")] == TAIL
+        tail: Flags = self.segments[self.rows_by_key.take(item_keys, mode="clip")] != HEAD
         return tail
 
     @cached_property

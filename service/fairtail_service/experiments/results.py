@@ -49,7 +49,7 @@ class ArmResult(BaseModel):
     revenue: float = Field(description="All that its users spent after joining, less refunds.")
     ctr: float | None
     revenue_per_user: float | None
-    tail_share: float | None = Field(description="The long tail's share of impressions.")
+    tail_share: float | None = Field(description="The share of impressions outside the head.")
     versus_baseline: dict[str, ArmComparison] | None = Field(
         None, exclude_if=lambda value: value is None
     )

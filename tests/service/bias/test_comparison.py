@@ -7,7 +7,7 @@ from fairtail_service.bias.buckets import Count, bucket_tally
 from fairtail_service.bias.cells import Labels, Tally
 from fairtail_service.bias.comparison import trend
 from fairtail_service.bias.counts import Cell
-from tests.support.calls import ids, list_for, ok
+from tests.support.calls import ids, list_for, ok, post_event
 from tests.support.shoppers import bias_after, like, post
 
 
@@ -49,6 +49,19 @@ def test_the_catalogue_shown_is_compared_at_one_size(client):
     sides = compared(client, 44, baseline_tag="small", tag="large")
     assert sides["baseline"]["coverage"] == bias_after(client, 4, tag="small")["coverage"]
     assert sides["other"]["coverage"] <= 12 / 100 < bias_after(client, 40, tag="large")["coverage"]
+
+
+def test_the_tail_share_is_all_outside_the_head_wherever_it_is_reported(client):
+    post_event(client, "u0-0", "rare")
+    listed = {name: ok(client.get(f"/items/{name}")) for name in ("rare", "i1-0")}
+    assert [item["segment"] for item in listed.values()] == ["distant", "head"]
+    ok(client.put("/placements/home", json={"k": 2, "pin": [*listed]}))
+    ok(client.put("/experiments/trial", json={"placement": "home", "arms": {"a": {}, "b": {}}}))
+    for user in range(12):
+        list_for(client, f"v{user}", placement="home")
+    assert compared(client, 12, tag="home")["other"]["tail_share"] == 0.5
+    assert [arm["tail_share"] for arm in ok(client.get("/experiments/trial"))["arms"]] == [0.5, 0.5]
+    assert bias_after(client, 12)["apl"] == 0
 
 
 def test_two_placements_get_no_verdict(client):

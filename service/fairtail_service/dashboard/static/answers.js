@@ -41,15 +41,16 @@ export function shareAnswer({ segments, interactions }) {
   return card(question, [percent(tail.interaction_share), unit("of clicks")], verdict, sentences.join(" "));
 }
 
-export function trendAnswer({ trend, segments: { tail } }) {
+export function trendAnswer({ trend, segments: { head } }) {
   const question = "Is that improving?";
   const { before, after } = trend;
   if (trend.traffic_needed === null) {
     return card(question, "–", TOO_EARLY, "A trend needs clicks from a few dozen people in each half of the period.");
   }
-  const closer = Math.abs(after - tail.fair_share) < Math.abs(before - tail.fair_share);
+  const due = 1 - head.fair_share;
+  const closer = Math.abs(after - due) < Math.abs(before - due);
   const moved = closer ? ["Closer to fair", "good"] : ["Further from fair", "warn"];
-  const sentence = `The long tail’s share of clicks went from ${percent(before)} in the earlier half of this period to ${percent(after)} in the later.`;
+  const sentence = `The share of clicks outside the head went from ${percent(before)} in the earlier half of this period to ${percent(after)} in the later.`;
   return card(question, points(after - before), verdictOf(trend, { higher: moved, lower: moved }, "No clear change"), sentence);
 }
 
@@ -62,7 +63,7 @@ export function measuredCost({ names, baseline, other, versus_baseline }) {
   if (!ctr || ctr.change === null) return null;
   const sentence = `Click-through is ${rate(other.ctr)} with ${names[1]} and ${rate(baseline.ctr)} with the baseline, ${names[0]}. ` +
     (interval(ctr) && `The true change is likely from ${interval(ctr)}. `) +
-    `The long tail fills ${percent(other.tail_share)} of slots, against ${percent(baseline.tail_share)}.`;
+    `Items outside the head fill ${percent(other.tail_share)} of slots, against ${percent(baseline.tail_share)}.`;
   return card(COST, [change(ctr.change), unit("click-through")], verdictOf(ctr, CLICKS), sentence);
 }
 

@@ -13,7 +13,7 @@ const BASELINE_TAG = /(^|[-_])(control|baseline|old)($|[-_])/i;
 const TESTED = [
   ["Click-through", "ctr", rate],
   ["Revenue per list", "revenue_per_list", decimal],
-  ["Long tail’s slots", "tail_share", percent],
+  ["Slots outside the head", "tail_share", percent],
 ];
 
 const selects = byId("arms").elements;

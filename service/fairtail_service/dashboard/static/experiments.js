@@ -8,7 +8,7 @@ import { interval, verdictOf } from "./verdicts.js";
 const FIGURES = [
   ["Click-through", "ctr", rate],
   ["Revenue per user", "revenue_per_user", decimal],
-  ["Long tail’s share of slots", "tail_share", percent],
+  ["Slots outside the head", "tail_share", percent],
 ];
 
 const form = byId("new-experiment");
