@@ -44,7 +44,10 @@ def show(
 
 @models.command()
 def promote(version: int) -> None:
-    """Make a version live, whatever the gate said. Running servers follow by themselves."""
+    """Make a version live, whatever the gate said. Running servers follow by themselves.
+
+    To promote an older version that was live before counts as a rollback.
+    """
     from fairtail_service.registry.store import Registry
 
     with opened() as (settings, database):

@@ -43,8 +43,8 @@ class Registry:
             return number, model
         raise faults[0] if faults else NoLiveModel()
 
-    def promote(self, number: int, *, as_rollback: bool = False) -> None:
-        """With `as_rollback`, the next rollback will not return to a version that this leaves."""
+    def promote(self, number: int) -> None:
+        """To promote an older version that was live is a rollback: the next goes further back."""
         self.verify(number)
         with self.database.write() as connection:
             versions.lock(connection)
@@ -53,7 +53,7 @@ class Registry:
                 changes.record(connection, "promotion", {"version": number})
             else:
                 line = versions.succession(connection)
-                if as_rollback and number in line and number < line[0]:
+                if number in line and number < line[0]:
                     for passed in line[: line.index(number)]:
                         versions.mark_rolled_back(connection, passed)
                 versions.make_live(connection, number)

@@ -34,6 +34,12 @@ def test_with_no_model_the_error_says_how_to_get_one(site):
         site.registry.promote(10**30)
 
 
+def test_promoting_an_older_version_is_a_rollback_too(site):
+    train_versions(site, 3)
+    site.registry.promote(2)
+    assert site.registry.rollback() == 1
+
+
 def test_each_rollback_goes_further_back_and_tells_the_workers(site):
     train_versions(site, 3)
     before = site.read(changes.latest_revision)

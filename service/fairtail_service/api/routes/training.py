@@ -83,6 +83,6 @@ async def get_model(context: ContextDep, version: int) -> Version:
 async def promote(context: ContextDep, version: int) -> Version:
     """Make this version live, whatever the gate said. Promoting an older one is the rollback."""
     registry = Registry(context.database, context.settings)
-    await asyncio.to_thread(registry.promote, version, as_rollback=True)
+    await asyncio.to_thread(registry.promote, version)
     await context.state.settle()
     return await context.read(versions.get_version, version)
