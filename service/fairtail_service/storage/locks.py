@@ -18,6 +18,10 @@ _END_STALLED = sa.text(f"""
     WHERE datname = current_database() AND usename = current_user
         AND application_name = '{_BRIEF}' AND wait_event_type = 'Client'
         AND state_change < now() - interval '{_STALL_SECONDS} s'""")
+_LONG_WRITE_RUNS = sa.text(f"""
+    SELECT count(*) > 0 FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = '{_LONG}'
+        AND wait_event IS DISTINCT FROM 'advisory' AND xact_start < now() - interval '1 s'""")
 
 
 def serialise(connection: sa.Connection, name: str, *, brief: bool = True) -> None:
@@ -41,6 +45,11 @@ def try_file_import(connection: sa.Connection) -> bool:
     """`file_import`, or False at once if an import is running."""
     attempt = sa.text(f"SELECT pg_try_advisory_xact_lock({_key('imports')})")
     return connection.dialect.name == "sqlite" or bool(connection.scalar(attempt))
+
+
+def import_is_running(connection: sa.Connection) -> bool:
+    """Its lock cannot tell, since each deletion holds that too for a moment."""
+    return connection.dialect.name != "sqlite" and bool(connection.scalar(_LONG_WRITE_RUNS))
 
 
 def deletion(connection: sa.Connection) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from fairtail.errors import BadInput
+from fairtail_service.errors import Unavailable
 from fairtail_service.storage import locks
 from fairtail_service.storage.bulk import ensure_keys
 from fairtail_service.storage.changes import record
@@ -30,7 +31,7 @@ def merge_users(connection: sa.Connection, visitor_id: str, user_id: str) -> int
     """Gives how many events moved. A resend or an import cannot bring them back to the visitor."""
     if visitor_id == user_id:
         raise BadInput("A user cannot be merged into themselves. `from` is the visitor's id.")
-    locks.deletion(connection)
+    _lock(connection, "merge")
     gone = users.delete().where(users.c.id == visitor_id).returning(users.c.key)
     if (visitor := connection.scalar(gone)) is None:
         merge_traces(connection, visitor_id, None, user_id, None)
@@ -56,7 +57,7 @@ def erase_person(connection: sa.Connection, user_id: str) -> None:
 
     Of a visitor, it also takes what moved to an account. The rest of that account stays.
     """
-    locks.deletion(connection)
+    _lock(connection, "erasure")
     key = sa.select(users.c.key).where(users.c.id == user_id).scalar_subquery()
     into_them = merges.c.user_key == key
     as_visitor = merges.c.visitor_id == user_id
@@ -69,6 +70,19 @@ def erase_person(connection: sa.Connection, user_id: str) -> None:
         scrub_log(connection, visitor_id, visitor_key)
     for each in {user_id, *(visitor_id for visitor_id, _ in visitors)}:
         erase_user(connection, each)
+
+
+def _lock(connection: sa.Connection, what: str) -> None:
+    """A running import may be storing the user's events, so this cannot go ahead beside one.
+
+    It does not wait: each login would hold a pooled connection that live events need.
+    """
+    if locks.import_is_running(connection):
+        raise Unavailable(
+            f"An import is running, and this {what} has to follow it. Nothing was changed. "
+            "Send it again when the import has ended."
+        )
+    locks.deletion(connection)
 
 
 def _take_back(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> None:

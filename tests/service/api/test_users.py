@@ -1,8 +1,14 @@
+import time
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 
+from fairtail.files.event_file import open_events
 from fairtail_service.settings import Settings
 from fairtail_service.storage.changes import changes
+from fairtail_service.storage.database import Database
+from fairtail_service.storage.event_import import import_events
 from fairtail_service.storage.merges import merges
 from tests.support.calls import list_for, ok, post_event, refused, top
 from tests.support.planted import group_of
@@ -78,3 +84,33 @@ def test_the_api_key_may_merge_but_not_read(tmp_path):
         assert merge(client, "visitor", "ann") == 0
         for path in ("/users/ann", "/items", "/placements"):
             refused(client.get(path), 403)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_merge_or_an_erasure_during_an_import_is_told_why_it_must_wait(
+    merged, database_url, tmp_path
+):
+    def meanwhile(_):
+        time.sleep(1.1)  # Until the import is older than any brief write.
+        post_event(merged, "visitor-18", "pot")
+        login = merged.post("/users/ann/merge", json={"from": "visitor-18"})
+        for answer in login, merged.delete("/users/ann"):
+            assert "An import is running" in refused(answer, 503)
+            assert answer.headers["Retry-After"]
+
+    (file := tmp_path / "events.csv").write_text("user,item\nvisitor-18,cup\n")
+    with (
+        closing(Database(database_url)) as database,
+        open_events(file, {}) as rows,
+        database.write() as connection,
+    ):
+        import_events(connection, rows, meanwhile)
+    assert merge(merged, "visitor-18", "ann") == 2
+
+
+def test_ids_are_compared_exactly_even_where_they_look_alike(empty_client):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    post_event(empty_client, composed, composed)
+    post_event(empty_client, decomposed, decomposed)
+    for user in composed, decomposed:
+        assert items_of(empty_client, user) == [user]
