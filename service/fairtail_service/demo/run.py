@@ -1,15 +1,18 @@
 """`fairtail demo`."""
 
 import threading
+import time
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fairtail.errors import FairtailError
 from fairtail_service.dashboard.routes import SIMULATED
 from fairtail_service.demo.shop import SimulatedShop
 from fairtail_service.demo.traffic import play
-from fairtail_service.jobs.training import train_now
+from fairtail_service.jobs import queue
+from fairtail_service.jobs.worker import working
 from fairtail_service.server.processes import serve
 from fairtail_service.settings import Settings
 from fairtail_service.storage.database import Database
@@ -38,11 +41,24 @@ def run_demo(port: int) -> None:
             print(f"Making a shop of {ITEMS} items and {SHOPPERS:,} shoppers in {home}", flush=True)
             _stock(database, shop)
             print("Training. The first run also compiles the kernels.", flush=True)
-            train_now(database, settings, {})
+            _train(database, settings)
         try:
             serve(settings, port=port, on_listening=start_traffic)
         finally:
             stopping.set()
+
+
+def _train(database: Database, settings: Settings) -> None:
+    """By a worker, in its own process, so that the one that goes on to serve never loads torch."""
+    with database.write() as connection:
+        job = queue.add(connection, "schedule", {}, reset=False)
+    with working(settings):
+        while job.finished_at is None:
+            time.sleep(0.2)
+            with database.read() as connection:
+                job = queue.get_job(connection, job.job_id)
+    if job.status != "succeeded":
+        raise FairtailError(f"The demo's training failed. {job.reason}")
 
 
 def _stock(database: Database, shop: SimulatedShop) -> None:

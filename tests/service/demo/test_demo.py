@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import httpx
+import psutil
 
 from tests.support.service import FAIRTAIL, eventually
 from tests.support.shoppers import bias_of
@@ -33,6 +34,8 @@ def test_the_demo_reaches_a_verdict_and_touches_nothing_of_the_users(tmp_path):
             eventually(lambda: bias_of(http)["revenue"] > 0, 60)
             assert http.get("/dashboard/about").json() == {"simulated": True}
             bias = bias_of(http)
+        loaded = [library.path for library in psutil.Process(demo.pid).memory_maps()]
+        assert not [path for path in loaded if "libtorch" in path]
     finally:
         demo.terminate()
     assert demo.wait(30) == 0
