@@ -25,7 +25,7 @@ def fine_tune(
     likes: csr_array,
     *,
     gamma: float,
-    lambda_f: float | None,
+    lambda_f: float,
     l2: float,
     learning_rate: float,
     steps: int,
@@ -33,12 +33,11 @@ def fine_tune(
     device: str,
     progress: Progress = no_progress,
 ) -> Embeddings:
-    """`start` has no bias, and any scale. With no `lambda_f`, it is sized from the data."""
+    """`start` has no bias, and any scale."""
     objective = Ipl(popularity_of(likes, choose_device(device)), gamma, start.items.shape[1])
     trainer = Trainer(likes, MatrixFactors(start.users, start.items, likes), objective, l2, seed)
     rescale(trainer)
-    strength = objective.usual_strength() if lambda_f is None else lambda_f
-    for done in trainer.run(decaying(learning_rate, steps), strength=strength):
+    for done in trainer.run(decaying(learning_rate, steps), strength=lambda_f):
         progress("fine-tuning with IPL", done / steps)
     return trainer.export()
 

@@ -33,12 +33,12 @@ class Bpr(nn.Module):
         self.popularity, self.gamma = popularity, gamma
 
     def strengths(self) -> Sequence[float]:
-        """The values of `lambda_f` to try, strongest first."""
+        """The values of `lambda_f` to try, weakest first."""
         return (0.0,)
 
     def usual_strength(self) -> float:
         """For when there is no search: the weakest but one."""
-        return self.strengths()[-2:][0]
+        return self.strengths()[:2][-1]
 
     def reweigh(self, pairs: Pairs) -> Pairs:
         return pairs

@@ -13,7 +13,7 @@ from fairtail.data.interactions import density
 from fairtail.model import Embeddings
 from fairtail.splits.protocols import RANDOM_K
 from fairtail.splits.replay import K
-from fairtail.training.methods.blend_gains import timed_gains, untimed_gains
+from fairtail.training.methods.blend_gains import timed_gains, untimed_gains, with_gains
 from fairtail.training.sketch import Validator, sketch_ranker
 from fairtail.training.solvers.als import fit_als, rule_of_thumb
 from fairtail.training.solvers.candidates import find_audience
@@ -43,6 +43,7 @@ _L2_REQUESTS = 10_000
 _RIDGES = (0.3, 1.0, 3.0, 9.0, 27.0)  # Four are tried: the last four on thin data.
 _SHORT_VECTORS = 0.3
 _TILT = 2.0
+_TIMED_LAMBDA_F = 0.001  # Popularity then comes from the trends, and hardly from the vectors.
 
 
 def fit(task: Task) -> Fit:
@@ -70,7 +71,9 @@ def _embed(task: Task, preset: Preset) -> Fit:
     width = int(task.tuned.get("dimensions", settings.dimensions or _width(task, preset)))
     task.progress("embeddings", 0.0)
     start = _best_als(task, preset, width)
-    steps, learning_rate = _schedule(likes)
+    steps, learning_rate, lambda_f = _schedule(likes, timed=task.timed)
+    if settings.lambda_f is not None:
+        lambda_f = settings.lambda_f
     if settings.steps is not None:
         steps = settings.steps
     elif not preset.fine_tunes and settings.lambda_f is None:
@@ -84,7 +87,7 @@ def _embed(task: Task, preset: Preset) -> Fit:
         start.embeddings,
         likes,
         gamma=task.gamma,
-        lambda_f=settings.lambda_f if settings.debiasing == "ipl" else 0.0,
+        lambda_f=lambda_f if settings.debiasing == "ipl" else 0.0,
         l2=0.02 if settings.l2 is None else settings.l2,
         learning_rate=settings.learning_rate or learning_rate,
         steps=steps,
@@ -112,10 +115,13 @@ def _best_als(task: Task, preset: Preset, width: int) -> Fit:
     return fit(task.tuned.get("l2_factor", 1.0))
 
 
-def _schedule(likes: csr_array) -> tuple[int, float]:
-    """Steps and their rate. With few likes for each vector, a long run undoes what ALS found."""
+def _schedule(likes: csr_array, *, timed: bool) -> tuple[int, float, float]:
+    """Steps, their rate and lambda_f. With few likes for each vector, a long run undoes what ALS
+    found, and a short one needs a stronger regulariser to do as much.
+    """
     richness = np.interp(np.log(likes.nnz / sum(likes.shape)), np.log([10, 40]), [0, 1])
-    return round(40 * 5**richness), float(0.002 * 15**richness)
+    lambda_f = _TIMED_LAMBDA_F if timed else float(0.1 / 12**richness)
+    return round(40 * 5**richness), float(0.002 * 15**richness), lambda_f
 
 
 def _width(task: Task, preset: Preset) -> int:
@@ -147,7 +153,7 @@ def _blend(task: Task, preset: Preset, embedded: Fit) -> Fit:
     task.progress("gains", 0.0)
     ridges = _RIDGES[_is_thin(task) :][:4] if searching else (usual,)
     fits = (untimed_gains(task, with_ridge(ridge)) for ridge in ridges)
-    return max(fits, key=lambda scored: scored[1])[0]
+    return with_gains(task, max(fits, key=lambda scored: scored[1])[0])
 
 
 def _directions(task: Task, embeddings: Embeddings) -> Embeddings:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from fairtail.model import CONTEXT, OWN_TERMS, TERMS, Embeddings, Scorer
+from fairtail.ranking.profile import Person
+from fairtail.ranking.ranker import Query
 from fairtail.ranking.text import words_of
 from fairtail.splits.holdout import Holdout
 from fairtail.splits.replay import as_sessions
@@ -89,29 +91,41 @@ def _has_text(task: Task) -> bool:
 
 
 def untimed_gains(task: Task, parts: Fit) -> tuple[Fit, float]:
-    """With the validation NDCG that they reach."""
+    """With the validation NDCG that they reach. `with_gains` makes the result ready to serve."""
     train, embeddings = task.train, parts.embeddings
     liked = np.einsum("ij,ij->", train.likes @ embeddings.items, embeddings.users)
     usual = {"bias": -0.2, "taste_trained": 1.5 / max(float(liked) / train.likes.nnz, 0.01)}
     usual |= {"neighbours_all": 1.6} | ({"text_all": 0.5} if _has_text(task) else {})
-    gains, ndcg = {term: task.tuned.get(f"{term}_gain", usual[term]) for term in usual}, 0.0
+    # Not 0, since the ranker skips a term that has no gain.
+    prior = Scorer.of(usual | {"taste_all": -0.001}).gains
+    cells = {f"{term}_gain": (0, TERMS.index(term)) for term in (*usual, "taste_all")}
+    cells["taste_by_likes_gain"] = CONTEXT.index("likes"), TERMS.index("taste_trained")
+    gains, free, ndcg = prior.copy(), np.zeros(prior.shape, np.bool_), 0.0
+    for name, cell in cells.items():
+        gains[cell], free[cell] = task.tuned.get(name, prior[cell]), True
     bias = np.log1p(train.popularity, dtype=np.float32)
+    fit = parts._replace(embeddings=embeddings._replace(bias=bias), scorer=Scorer(prior))
     if task.validation:
-        prior, holdout = (
-            Scorer.of(usual).gains,
-            task.validation.sample(_REQUESTS[task.settings.preset]),
-        )
-        start = parts._replace(embeddings=embeddings._replace(bias=bias), scorer=Scorer(prior))
-        examples = Examples.of(sketch_ranker(start, task), [holdout], whole=False)
+        holdout = task.validation.sample(_REQUESTS[task.settings.preset])
+        examples = Examples.of(sketch_ranker(fit, task), [holdout], whole=False)
         # Each part keeps a say: a new item may have only a text, and a fresh click only links.
-        fitted = fit_gains(
-            examples, prior, prior != 0, np.where(prior > 0, prior / 10, -np.inf), 1.0
-        )
-        gains = {term: float(fitted[0, TERMS.index(term)]) for term in usual}
-        ndcg = examples.ndcg(fitted, holdout)
-    tuned = {**parts.tuned, **{f"{term}_gain": gain for term, gain in gains.items()}}
-    # In the score's own unit, so that sessions and new items can be sized against them.
-    users = embeddings.users * np.float32(gains["taste_trained"])
-    scaled = Embeddings(users, embeddings.items, np.float32(gains["bias"]) * bias)
-    scorer = Scorer.of(gains | {"bias": 1, "taste_trained": 1})
-    return parts._replace(embeddings=scaled, tuned=tuned, scorer=scorer), ndcg
+        gains = fit_gains(examples, prior, free, np.where(prior > 0, prior / 10, -np.inf), 1.0)
+        ndcg = examples.ndcg(gains, holdout)
+    tuned = {**parts.tuned, **{name: float(gains[cell]) for name, cell in cells.items()}}
+    return fit._replace(tuned=tuned, scorer=Scorer(gains)), ndcg
+
+
+def with_gains(task: Task, fit: Fit) -> Fit:
+    """Move the gains of the tastes into the users' vectors, and that of popularity into the bias.
+
+    Both are then in the score's own unit, so that sessions and new items can be sized against them,
+    and a request has only one taste to work out.
+    """
+    ranker, (users, items, bias) = sketch_ranker(fit, task), fit.embeddings
+    rows, tastes, query = np.flatnonzero(task.train.likes_per_user), np.zeros_like(users), Query()
+    for row in rows.tolist():
+        person = Person(task.train.history(row), row)
+        tastes[row] = ranker.source(person, query).scoring.profile.tastes[-1]
+    gains = dict(zip(TERMS, fit.scorer.gains[0].tolist(), strict=True))
+    scorer = Scorer.of(gains | {"bias": 1, "taste_trained": 1, "taste_all": 0})
+    return fit._replace(embeddings=Embeddings(tastes, items, gains["bias"] * bias), scorer=scorer)

@@ -24,12 +24,13 @@ class Network(NamedTuple):
     module: type[MatrixFactors]
     learning_rate: float
     batches: int  # In an epoch.
+    fine_share: float  # Of the learning rate, for the full-batch steps.
     l2_for_likes: Callable[[csr_array], float]
 
 
 _NETWORKS = {
-    "mf": Network(MatrixFactors, 0.015, 8, usual_l2),
-    "lightgcn": Network(LightGcn, 0.1, 4, lambda likes: min(200 / likes.nnz, 0.004)),
+    "mf": Network(MatrixFactors, 0.015, 8, 1 / 6, usual_l2),
+    "lightgcn": Network(LightGcn, 0.1, 4, 1 / 25, lambda likes: min(200 / likes.nnz, 0.004)),
 }
 _DIMENSIONS = 64
 _START_SIZE = 0.03
@@ -105,20 +106,27 @@ class _Run:
         return best
 
     def debias(self, converged: Converged) -> tuple[Embeddings, float]:
-        """With the strongest setting that keeps validation NDCG within the budget."""
+        """With the strongest setting whose validation NDCG is within the budget of the best.
+
+        A weak penalty can raise NDCG, so the best is not always the converged model's.
+        """
         settings, strengths = self.task.settings, self.trainer.objective.strengths()
         if settings.lambda_f is not None:
             strengths = [settings.lambda_f]
         elif not self.validator or settings.preset == "fast":
             strengths = [self.task.tuned.get("lambda_f", self.trainer.objective.usual_strength())]
-        *stronger, weakest = strengths
-        if stronger:
-            self.trainer.load_state_dict(converged.state, strict=False)
-            bar = (1 - settings.accuracy_budget) * self._ndcg(self.trainer.export())
-            for strength in stronger:
-                if self._ndcg(embeddings := self._fine_tune(converged, strength)) >= bar:
-                    return embeddings, strength
-        return self._fine_tune(converged, weakest), weakest
+        weakest, *stronger = strengths
+        chosen = self._fine_tune(converged, weakest), weakest
+        if not stronger:
+            return chosen
+        self.trainer.load_state_dict(converged.state, strict=False)
+        best = max(self._ndcg(self.trainer.export()), self._ndcg(chosen[0]))
+        for strength in stronger:
+            ndcg = self._ndcg(embeddings := self._fine_tune(converged, strength))
+            if ndcg < (1 - settings.accuracy_budget) * best:
+                break
+            chosen, best = (embeddings, strength), max(best, ndcg)
+        return chosen
 
     def _round(self, epochs: int, batches: int, before: int) -> Converged:
         for done in self.trainer.run(decaying(self.rate, epochs), batches):
@@ -130,7 +138,8 @@ class _Run:
         trainer.load_state_dict(converged.state, strict=False)
         usual = _STEPS[settings.preset] if trainer.objective.fine_tunes else 0
         steps = usual if settings.steps is None else settings.steps
-        for done in trainer.run(decaying(self.rate / 6, steps), strength=strength):
+        rate = self.rate * _NETWORKS[settings.model].fine_share
+        for done in trainer.run(decaying(rate, steps), strength=strength):
             self.task.progress(f"full-batch steps, lambda_f {strength:.2g}", done / steps)
         return trainer.export(strength)
 

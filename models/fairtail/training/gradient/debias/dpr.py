@@ -24,7 +24,7 @@ class Dpr(Bpr):
         self.output = nn.Parameter(torch.zeros(_HIDDEN))
 
     def strengths(self) -> Sequence[float]:
-        return 0.3, 0.1, 0.03
+        return 0.03, 0.1, 0.3
 
     def penalty(self, batch: Batch) -> Tensor:
         scores = torch.stack([batch.liked_scores, batch.negative_scores])

@@ -12,7 +12,7 @@ class Po(Bpr):
     fine_tunes = True
 
     def strengths(self) -> Sequence[float]:
-        return 0.1, 0.03, 0.01
+        return 0.01, 0.03, 0.1
 
     def penalty(self, batch: Batch) -> Tensor:
         """The square of Pearson's correlation, from raw moments, because those add over ranks."""
