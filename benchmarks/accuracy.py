@@ -17,7 +17,7 @@ _WEIGHTING = "--protocol long-tail --method mf,rankals,popular,random --alpha 0.
 _DEFAULT = "--method blend --seeds 3"
 PARTS = {
     "ipl-ml-1m": ("ml-1m", "--method " + ",".join(map(_with_each_debiasing, ("mf", "lightgcn")))),
-    "ipl-sweep": ("ml-1m", "--method mf+ipl --lambda-f 0.0003,0.001,0.002 --seeds 3"),
+    "ipl-sweep": ("ml-1m", "--method mf+ipl --lambda-f 0.001,0.004,0.016 --seeds 3"),
     "ipl-gowalla-mf": ("gowalla", "--method mf,mf+ipl"),
     "ipl-gowalla-lightgcn": ("gowalla", "--method lightgcn,lightgcn+ipl"),
     "weighting-ml-1m": ("ml-1m", _WEIGHTING),

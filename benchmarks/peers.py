@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+import faiss
 import numpy as np
 from cornac.data import Dataset
 from cornac.models import BPR
@@ -11,6 +12,7 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
 
+from benchmarks.peer_app import search
 from fairtail.compute import cpu_count
 from fairtail.model import Embeddings
 from fairtail.training.sketch import Validator
@@ -55,6 +57,25 @@ def fit_implicit(likes: csr_array, settings: AlsSettings, seed: int = 0) -> Alte
         )
         als.fit(as_matrix(likes), show_progress=False)
     return als
+
+
+def faiss_index(als: AlternatingLeastSquares, likes: csr_matrix) -> faiss.Index:
+    """Inverted lists, with the fewest probes that find 95% of the exact top 20."""
+    vectors = als.item_factors
+    index = faiss.index_factory(vectors.shape[1], "IVF1024,Flat", faiss.METRIC_INNER_PRODUCT)
+    index.train(vectors)
+    index.add(vectors)
+    users = np.random.default_rng(0).choice(likes.shape[0], 500, replace=False)
+    exact, _ = als.recommend(users, likes[users], N=20)
+
+    def recall() -> float:
+        found = (search(index, als.user_factors[u], likes[u].indices, 20)[0] for u in users)
+        return np.mean([np.isin(*pair).mean() for pair in zip(exact, found, strict=True)])
+
+    while recall() < 0.95:
+        index.nprobe += index.nprobe // 4 + 1
+    print(f"faiss finds {recall():.1%} with {index.nprobe} probes.")
+    return index
 
 
 def embeddings_of(als: AlternatingLeastSquares) -> Embeddings:

@@ -109,15 +109,16 @@ def load(
     seconds: int = 5,
     connections: int = 16,
     rate: float = 0,
+    method: str = "POST",
 ) -> Load:
-    """wrk sends the paths in turn, and posts those that have a body. With no `rate`, flat out."""
+    """wrk sends the paths in turn, by `method` if they have a body. With no `rate`, flat out."""
     with TemporaryDirectory() as folder:
         listing = Path(folder, "requests")
         lines = (f"{path} {json.dumps(body) if body else ''}\n" for path, body in requests)
         listing.write_text("".join(lines))
         wrk = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30", f"-s{_SCRIPT}"]
         pause_ms = str(1000 * connections / rate if rate else 0)
-        command = [*_on(CLIENT_CPU), *wrk, url, "--", listing, pause_ms]
+        command = [*_on(CLIENT_CPU), *wrk, url, "--", listing, pause_ms, method]
         output = subprocess.check_output(command, text=True)
     per_second, p99_ms, failed = map(float, output.splitlines()[-1].split())
     if failed:

@@ -1,5 +1,6 @@
--- For wrk. Each line of the given file is a path, a space and, for a POST, a JSON body.
+-- For wrk. Each line of the given file is a path, a space and perhaps a JSON body.
 -- The second argument is the mean pause between two requests of a connection, in milliseconds.
+-- The third is the method of the requests that have a body.
 local requests, sent, pause = {}, 0, 0
 
 function init(arguments)
@@ -9,7 +10,7 @@ function init(arguments)
     local path, body = line:match("(%S+) (.*)")
     local json = { ["Content-Type"] = "application/json" }
     requests[#requests + 1] = body == "" and wrk.format("GET", path)
-      or wrk.format("POST", path, json, body)
+      or wrk.format(arguments[3], path, json, body)
   end
 end
 

@@ -4,9 +4,10 @@ import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import faiss
 import httpx
 import numpy as np
 from scipy.sparse import save_npz
@@ -23,17 +24,34 @@ _REQUESTS = 20_000
 
 
 def against_the_peer() -> None:
-    """Of three turns each, the median."""
-    print_row("Data", "Requests/s", "Peer", "Ratio", "p99, ms", "Peer")
+    """Requests a second, and ours as a multiple of each peer's. Of three turns each, the median."""
+    print_row("Data", "Requests", "Ours", "p99, ms", "Peers")
     for name in SETS:
         data = interactions_of(name)
-        requests = _gets(f"/recommend/{{}}?{OPTIONS}", data.user_ids)
-        with _ours(name) as url, _peer(name, data) as peer_url:
-            turns = [(load(url, requests), load(peer_url, requests)) for _ in range(3)]
-        ours, peer = (Load(*np.median(side, axis=0)) for side in zip(*turns, strict=True))
-        rates = f"{ours.per_second:,.0f}", f"{peer.per_second:,.0f}"
-        ratio = f"{ours.per_second / peer.per_second:.1f}×"
-        print_row(name, *rates, ratio, f"{ours.p99_ms:.1f}", f"{peer.p99_ms:.1f}")
+        alphas = np.random.default_rng(0).uniform(0, 0.5, _REQUESTS)
+        plain = _gets(f"/recommend/{{}}?{OPTIONS}", data.user_ids)
+        kinds = {
+            "One alpha": plain,
+            "Any alpha": [
+                (path.replace("alpha=0.25", f"alpha={alpha:.6f}"), None)
+                for (path, _), alpha in zip(plain, alphas, strict=True)
+            ],
+            "In an experiment": _gets("/recommend/{}?placement=home", data.user_ids),
+        }
+        with _ours(name) as url, _client(url) as client, _peers(name, data) as peer_urls:
+            client.put("/placements/home", json={"k": 20, "alpha": 0.25}).raise_for_status()
+            test = {"placement": "home", "arms": {"control": {}, "tail": {"alpha": 0.35}}}
+            client.put("/experiments/tail", json=test).raise_for_status()
+            jobs = [(url, requests) for requests in kinds.values()]
+            jobs += [(peer_url, plain) for peer_url in peer_urls.values()]
+            turns = [[load(*job, seconds=3) for job in jobs] for _ in range(3)]
+        medians = (Load(*side) for side in np.median(turns, axis=0))
+        loads = dict(zip([*kinds, *peer_urls], medians, strict=True))
+        for kind in kinds:
+            ours, p99_ms = loads[kind]
+            rates = {peer: loads[peer].per_second for peer in peer_urls}
+            cells = (f"{peer} {rate:,.0f} ({ours / rate:.1f}×)" for peer, rate in rates.items())
+            print_row(name, kind, f"{ours:,.0f}", f"{p99_ms:.1f}", *cells)
 
 
 def other_routes() -> None:
@@ -91,6 +109,25 @@ def posting_events() -> None:
         print_row(f"Events a second in batches of 100, {connections} at a time", f"{rate:,.0f}")
 
 
+def editing_items() -> None:
+    """Changes of price or stock a second. Each shows in lists before it is acknowledged."""
+    print_row("Data", "One to a request", "100 to a request")
+    for name in "tafeng", "1m-items":
+        rng = np.random.default_rng(0)
+        items = rng.choice(interactions_of(name).item_ids, 100_000).tolist()
+        prices = rng.lognormal(4, size=len(items)).round(2).tolist()
+        edits = [
+            {"item_id": item, **({"value": price} if at % 2 else {"available": price > 20})}
+            for at, (item, price) in enumerate(zip(items, prices, strict=True))
+        ]
+        rates = []
+        for size in 1, 100:
+            with _ours(name) as url:
+                puts = [("/items", edits[at : at + size]) for at in range(0, len(edits), size)]
+                rates.append(size * load(url, puts, method="PUT").per_second)
+        print_row(name, *(f"{rate:,.0f}" for rate in rates))
+
+
 def during_a_retrain() -> None:
     """Nothing is pinned. Requests come at a steady half of the most that the server can take."""
     requests = _gets(f"/recommend/{{}}?{OPTIONS}", interactions_of("gowalla").user_ids)
@@ -123,13 +160,18 @@ def _ours(name: str, *, pinned: bool = True) -> Iterator[str]:
 
 
 @contextmanager
-def _peer(name: str, data: Interactions) -> Iterator[str]:
-    """One sweep is enough: what the vectors hold does not change the time to serve them."""
-    with scratch_home() as folder:
-        als = peers.fit_implicit(data.likes, peers.BEST_ALS[name]._replace(iterations=1))
+def _peers(name: str, data: Interactions) -> Iterator[dict[str, str]]:
+    """The address of each. Only a huge catalogue is worth an index."""
+    indexed = name == "1m-items"
+    with scratch_home() as folder, ExitStack() as servers:
+        # What the vectors hold changes the time to serve them only if they are indexed.
+        settings = peers.BEST_ALS[name] if indexed else peers.BEST_ALS[name]._replace(iterations=1)
+        als, likes = peers.fit_implicit(data.likes, settings), peers.as_matrix(data.likes)
         als.save(str(folder / "als.npz"))
-        save_npz(folder / "likes.npz", peers.as_matrix(data.likes), compressed=False)
+        save_npz(folder / "likes.npz", likes, compressed=False)
         Path(folder, "ids.json").write_text(json.dumps([data.user_ids, data.item_ids]))
+        if indexed:
+            faiss.write_index(peers.faiss_index(als, likes), str(folder / "items.faiss"))
         command = [sys.executable, "-m", "benchmarks.peer_app", str(folder)]
-        with serving(command, folder) as server:
-            yield server.url
+        kinds = ["fastapi", "asgi", *["faiss"] * indexed]
+        yield {kind: servers.enter_context(serving([*command, kind], folder)).url for kind in kinds}

@@ -1,24 +1,31 @@
-"""Fitting and batch ranking against implicit and Cornac, under protocol `ipl`, on all cores."""
+"""Fitting and batch ranking against implicit, Cornac and RecTools, on all cores."""
 
+import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.data import PAPER_GAMMA, interactions_of, print_row, split_of
+from benchmarks.data import PAPER_GAMMA, catalogue_of, interactions_of, print_row, split_of
 from benchmarks.exact import exact_list
-from benchmarks.processes import trained_home
-from fairtail.ranking.ranker import Query
+from benchmarks.processes import scratch_home, trained_home
+from fairtail.ranking.item_index import ItemIndex
+from fairtail.ranking.ranker import Query, Ranker
 from fairtail.settings import TrainSettings
 from fairtail.splits.holdout import Split
 from fairtail.training.methods import blend, bpr
+from fairtail.training.run import fit_split
 from fairtail.training.sketch import sketch_ranker
 from fairtail.training.task import Fit, Task
 from fairtail_service.settings import Settings
@@ -50,6 +57,27 @@ def fit_against_cornac() -> None:
     )
     peer = _timed(lambda: Fit(peers.fit_cornac(split.train.likes), {}))
     _print_fits("ml-1m", split, ours, peer)
+
+
+def fit_against_sasrec() -> None:
+    """On Amazon Beauty under `last-out`. SASRec gets 30 times as long as `preset=fast` takes."""
+    if not (python := os.getenv("RECTOOLS_PYTHON")):
+        print_row("Left out: set RECTOOLS_PYTHON to a Python that has rectools[torch].")
+        return
+    split, catalogue = split_of("amazon-beauty", "last-out"), catalogue_of("amazon-beauty")
+    settings = TrainSettings(preset="fast")
+    seconds, trained = _warm(partial(fit_split, split, settings, None, catalogue, curves=False))
+    ndcg = split.tested.judge(Ranker(ItemIndex(trained.model, catalogue))).ndcg()
+    print_row("Method", "Seconds", "NDCG@10")
+    print_row("preset=fast", f"{seconds:.1f}", f"{100 * ndcg:.1f}")
+    known = split.train.joined(split.parts["validation"])
+    with scratch_home() as folder:
+        for name, part in ("train", split.train), ("known", known), ("test", split.parts["test"]):
+            times = pa.array(np.array(part.pairs["liked_at"]), pa.timestamp("ms"))
+            columns = {"user_id": part.user, "item_id": part.item, "weight": np.ones(len(times))}
+            csv.write_csv(pa.table(columns | {"datetime": times}), folder / f"{name}.csv")
+        script = Path(__file__).with_name("sasrec_peer.py")
+        subprocess.run([python, "-u", script, folder, str(30 * seconds)], check=True)
 
 
 def batch_against_implicit() -> None:

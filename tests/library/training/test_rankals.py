@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 import torch
 from scipy.sparse import csr_array
 

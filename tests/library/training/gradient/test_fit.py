@@ -63,7 +63,7 @@ def test_training_stops_early():
 
 
 def test_a_larger_budget_buys_a_stronger_regulariser(monkeypatch):
-    monkeypatch.setattr(Ipl, "strengths", lambda _: (100.0, 0.001))
+    monkeypatch.setattr(Ipl, "strengths", lambda _: (0.001, 100.0))
     tight, loose = (
         trained("mf+ipl", steps=200, learning_rate=0.1, accuracy_budget=budget).report.tuned
         for budget in (0.02, 0.99)

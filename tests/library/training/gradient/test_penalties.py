@@ -25,10 +25,18 @@ def penalty(trainer):
     return trainer.objective.penalty(trainer.score(trainer.pairs, trainer.pairs.item)).item()
 
 
-def test_ipl_is_equation_5_over_the_items_with_likes():
-    liked = POPULARITY > 0
-    rates = (expit(SCORES) * LIKED).sum(axis=0)[liked] / POPULARITY[liked] ** (2 - 1.7)
-    assert penalty(trainer_for("ipl")) == pytest.approx(rates.std(), rel=1e-5)
+def test_ipl_is_the_relative_spread_of_the_rates_of_items_with_likes():
+    liked, users_mean = POPULARITY > 0, SCORES.mean(axis=1, where=LIKED, keepdims=True)
+    expected = (expit(SCORES - users_mean - 3) * LIKED).sum(axis=0)
+    rates = expected[liked] / POPULARITY[liked] ** (2 - 1.7)
+    assert penalty(trainer_for("ipl")) == pytest.approx(rates.std() / rates.mean(), rel=1e-5)
+
+
+def test_ipl_ignores_the_level_of_each_users_scores_as_bpr_does():
+    trainer = trainer_for("ipl")
+    batch = trainer.score(trainer.pairs, trainer.pairs.item)
+    raised = batch._replace(liked_scores=batch.liked_scores + trainer.pairs.user)
+    assert trainer.objective.penalty(raised).item() == pytest.approx(penalty(trainer), rel=1e-4)
 
 
 def test_po_is_the_squared_correlation_on_liked_pairs():
@@ -51,6 +59,13 @@ def test_macr_exports_the_counterfactual_score():
     exported = trainer.export(strength=2)
     found = exported.users @ exported.items.T + exported.bias
     assert np.ptp(pull) > 0.1 and found == pytest.approx((users @ items.T - 2) * pull, abs=1e-5)
+
+
+def test_macr_learns_a_pull_that_follows_popularity():
+    trainer = trainer_for("macr")
+    list(trainer.run([0.05] * 200))
+    pull = -trainer.export(strength=1).bias
+    assert np.ptp(pull) > 0.3 and pearsonr(pull, POPULARITY).statistic > 0.5
 
 
 @pytest.mark.parametrize("debias", ["ipl", "po", "dpr"])

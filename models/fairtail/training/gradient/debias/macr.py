@@ -9,7 +9,8 @@ from torch.nn.functional import logsigmoid
 from fairtail.model import Embeddings
 from fairtail.training.gradient.objective import Batch, Bpr, as_embeddings
 
-_BRANCH_WEIGHT = 1e-3
+# At the paper's 0.001, the joint loss drives every item's pull to 1, and c has nothing to subtract.
+_BRANCH_WEIGHT = 0.1
 
 
 class Macr(Bpr):
@@ -20,7 +21,7 @@ class Macr(Bpr):
 
     def strengths(self) -> Sequence[float]:
         """The paper's c, which acts only after training."""
-        return 8, 4, 2, 1, 0.5, 0.25, 0
+        return 0, 2, 3, 4, 5, 6, 8, 12
 
     def loss(self, batch: Batch) -> Tensor:
         user = (batch.users @ self.user_branch).index_select(0, batch.pairs.user)
