@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairtail.arrays import Flags, Floats, Rows
-from fairtail.compute import kernel
+from fairtail.compute import kernel, kernel_in_place
 
 BLOCK = 64
 LOWEST, HIGHEST = range(2)
@@ -38,7 +38,7 @@ def extremes_of(values: Floats) -> Floats:
     return extremes
 
 
-@kernel
+@kernel_in_place
 def refresh_extremes(extremes: Floats, values: Floats, changed: Rows) -> None:
     """After the values of these rows have changed."""
     bits = values.view(np.int32)
@@ -69,7 +69,7 @@ def no_sums(lines: int, items: int) -> Sums:
     return Sums(np.empty((lines, blocks * BLOCK), np.float32), np.zeros((lines, blocks), np.bool_))
 
 
-@kernel
+@kernel_in_place
 def add_to(values: Floats, in_use: Flags, row: int | np.uint32, amount: np.float32) -> None:
     """For one line of `Sums`."""
     at = np.uint64(row)
@@ -81,12 +81,12 @@ def add_to(values: Floats, in_use: Flags, row: int | np.uint32, amount: np.float
     values[at] += amount
 
 
-@kernel
+@kernel_in_place
 def sum_of(sums: Sums, line: int, row: int) -> np.float32:
     return np.float32(sums.values[line, row] if sums.in_use[line, row // BLOCK] else 0)
 
 
-@kernel
+@kernel_in_place
 def highest_sum(bits: Rows, block: int) -> np.float32:
     """Of a block in use, and at least 0. `bits` is one line of `Sums`, viewed as integers."""
     highest = np.int32(0)

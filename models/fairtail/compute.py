@@ -26,7 +26,20 @@ _spared = 0
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a serial loop that releases the GIL."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    return _compile(function, allocates=True)
+
+
+def kernel_in_place(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that makes no array and returns none, so that numba need count no references.
+
+    Each count is an atomic instruction, and an inner loop can spend most of its time on them.
+    """
+    return _compile(function, allocates=False)
+
+
+def _compile(function: Callable[P, R], *, allocates: bool) -> Callable[P, R]:
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": allocates}
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # No folder is writable, as in a read-only container.
         compiled._cache = KernelCache(function)
     return cast(Callable[P, R], compiled)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fairtail.arrays import Counts, Doubles, Floats, Rows
 from fairtail.blocks import extremes_of, refresh_extremes
-from fairtail.compute import kernel
+from fairtail.compute import kernel_in_place
 from fairtail.data.clock import DAY, HOUR
 from fairtail.data.events import NO_TIME
 from fairtail.data.interactions import Interactions
@@ -119,13 +119,13 @@ def _log(counts: Doubles) -> Floats:
     return logs
 
 
-@kernel
+@kernel_in_place
 def _refresh(extremes: Floats, levels: Floats, changed: Rows) -> None:
     for line in range(len(levels)):
         refresh_extremes(extremes[line], levels[line], changed)
 
 
-@kernel
+@kernel_in_place
 def _add(counts: Doubles, votes: Votes, steps: Counts) -> None:
     items, times, signs = votes
     for at in range(len(items)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairtail.arrays import Flags, Floats, Rows
-from fairtail.compute import kernel
+from fairtail.compute import kernel, kernel_in_place
 from fairtail.data.clock import DAY, HOUR
 from fairtail.data.events import NO_TIME
 from fairtail.data.feedback import NO_HISTORY, Feedback, with_session
@@ -60,7 +60,7 @@ def offset_share(likes: int, usual_likes: float) -> float:
     return float((min(likes, RECENT_LIKES) / usual_likes) ** 0.25)
 
 
-@kernel
+@kernel_in_place
 def tells_anything(history: Feedback, telling: Flags) -> bool:
     for record in history[::-1]:  # noqa: SIM110  numba has no `any` of a generator.
         if record["strength"] > 0 and telling[record["item"]]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
 from fairtail.blocks import BLOCK, Sums, rows_in
-from fairtail.compute import kernel
+from fairtail.compute import kernel, kernel_in_place
 from fairtail.data.feedback import Feedback
-from fairtail.ranking.item_index import ItemArrays
+from fairtail.ranking.item_index import ItemArrays, Vectors
 from fairtail.ranking.score_bounds import Words, fill_dot_bounds, signature_of
 from fairtail.ranking.terms import (
     Known,
@@ -160,10 +160,13 @@ def _retrieve(
         waiting[block] += relevance + _CEILING_ROUNDING * (abs(relevance) + abs(waiting[block]))
 
     heap, wanted = np.full((k, 3), -np.inf), max(_FIRST_BLOCKS, k // 4)
+    taste = scoring.profile.tastes[-1]
     while _count_from(waiting, _bar(heap)):
         blocks = _read(items, scoring, search, allowed, _take_highest(waiting, _bar(heap), wanted))
         bounds = _final_bounds(search, mix, allowed, blocks)
-        _offer(heap, items, scoring.profile.tastes[-1], search.partial, mix, blocks, bounds)
+        # These set the bar near its final height, so the sweep can pass over nearly everything.
+        first = _promising(bounds if heap[0, 2] < 0 else bounds[:0], k)
+        _offer(heap, items.vectors, taste, search.partial, mix, blocks, bounds, first)
         wanted *= 4
 
     found = k
@@ -175,7 +178,7 @@ def _retrieve(
     return heap[:found]
 
 
-@kernel
+@kernel_in_place
 def _bar(heap: Doubles) -> np.float32:
     """What an item must reach to enter the list."""
     return max(np.float32(heap[0, 0]), _LEAST)
@@ -206,7 +209,7 @@ def _take_highest(waiting: Floats, bar: np.float32, wanted: int) -> Rows:
     return blocks
 
 
-@kernel
+@kernel_in_place
 def _count_from(values: Floats, level: np.float32) -> np.int32:
     count = np.int32(0)
     for at in range(len(values)):
@@ -253,18 +256,19 @@ def _final_bounds(search: Search, mix: Mix, allowed: Flags, blocks: Rows) -> Flo
     return bounds
 
 
-@kernel
+@kernel_in_place
 def _offer(
     heap: Doubles,
-    items: ItemArrays,
+    item_vectors: Vectors,
     taste: Floats,
     partial: Floats,
     mix: Mix,
     blocks: Rows,
     bounds: Floats,
+    first: Rows,
 ) -> None:
     """Score in full each item whose bound reaches the bar, and keep the best in the heap."""
-    (vectors, shared, shared_of), (relevance_share, push, weights, _) = items.vectors, mix
+    (vectors, shared, shared_of), (relevance_share, push, weights, _) = item_vectors, mix
     width = len(taste) if taste.any() else 0
 
     def score_in_full(place: np.uint64) -> None:
@@ -283,12 +287,9 @@ def _offer(
             _replace_worst(heap, len(heap), final, score, np.float64(row))
         bounds[place] = -np.inf
 
-    # The most promising items go first. That sets the bar near its final height, so the sweep that
-    # follows can pass over nearly everything.
-    if len(blocks) and heap[0, 2] < 0:
-        for place in _promising(bounds, len(heap)):
-            if bounds[place] >= _bar(heap):
-                score_in_full(np.uint64(place))
+    for promising in first:
+        if bounds[promising] >= _bar(heap):
+            score_in_full(np.uint64(promising))
     for at in range(len(blocks)):
         bar, over = _bar(heap), False
         for place in rows_in(at, len(bounds)):
@@ -305,7 +306,7 @@ def _promising(bounds: Floats, k: int) -> Rows:
     peaks, rows = np.empty(piles, np.float32), np.empty(piles, np.int32)
     for pile in range(piles):
         peaks[pile], rows[pile] = bounds[pile], pile
-    for start in range(piles, len(bounds), piles):
+    for start in range(piles, len(bounds), max(piles, 1)):
         for pile in range(np.uint64(min(piles, len(bounds) - start))):
             row = np.uint64(start) + pile
             higher = bounds[row] > peaks[pile]
@@ -314,14 +315,14 @@ def _promising(bounds: Floats, k: int) -> Rows:
     return rows
 
 
-@kernel
+@kernel_in_place
 def _outranks(final: float, score: float, row: float, heap: Doubles, at: int) -> bool:
     if final != heap[at, 0]:
         return bool(final > heap[at, 0])
     return bool(score > heap[at, 1] if score != heap[at, 1] else row < heap[at, 2])
 
 
-@kernel
+@kernel_in_place
 def _replace_worst(heap: Doubles, size: int, final: float, score: float, row: float) -> None:
     at = 0
     while 2 * at + 1 < size:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fairtail.arrays import Floats, Rows
 from fairtail.blocks import rows_in
-from fairtail.compute import in_blocks, kernel
+from fairtail.compute import in_blocks, kernel, kernel_in_place
 
 Words = NDArray[np.uint64]
 
@@ -71,7 +71,7 @@ def _count_bits(_context: Any, _word: Any) -> Any:
     return types.uint64(types.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
 
 
-@kernel
+@kernel_in_place
 def fill_dot_bounds(
     bounds: Floats, signatures: Signatures, words: Words, length: np.float32, blocks: Rows
 ) -> None:

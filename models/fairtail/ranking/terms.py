@@ -23,7 +23,7 @@ from fairtail.blocks import (
     rows_in,
     sum_of,
 )
-from fairtail.compute import kernel
+from fairtail.compute import kernel, kernel_in_place
 from fairtail.data.clock import DAY
 from fairtail.data.feedback import HABIT_HALF_LIFE, Feedback
 from fairtail.model import LINK_TERMS, OWN_TERMS, TASTE_TERMS, TERMS, TREND_TERMS, Links, Scorer
@@ -124,7 +124,7 @@ def personal_sums(items: ItemArrays, scoring: Scoring, blocked: Feedback) -> Sum
     return sums
 
 
-@kernel
+@kernel_in_place
 def _add_links(
     sums: Floats, in_use: Flags, links: Links, liked: Rows, weights: Floats, scale: float
 ) -> None:
@@ -149,7 +149,7 @@ def log1p(value: np.float32) -> np.float32:
     return result
 
 
-@kernel
+@kernel_in_place
 def _own_terms(
     terms: Floats, record: Any, rate: float, now: int, visits: int, in_session: bool
 ) -> None:
@@ -161,7 +161,7 @@ def _own_terms(
     terms[4], terms[5], terms[6] = np.sqrt(record["count"] / visits), rate, in_session
 
 
-@kernel
+@kernel_in_place
 def _visits(history: Feedback) -> int:
     """About how many times the person came. Only the latest like of each item has a time."""
     instants, most, time = 0, 1, 0
@@ -172,7 +172,7 @@ def _visits(history: Feedback) -> int:
     return max(instants, most)
 
 
-@kernel
+@kernel_in_place
 def fill_partial_scores(
     scores: Floats, items: ItemArrays, scoring: Scoring, sums: Sums, blocks: Rows
 ) -> None:
@@ -214,7 +214,7 @@ def partial_ceilings(items: ItemArrays, scoring: Scoring, sums: Sums) -> Floats:
     return ceilings
 
 
-@kernel
+@kernel_in_place
 def add_highest(ceilings: Floats, gain: np.float32, extremes: Floats) -> None:
     """Add the most that a term with this gain can be in each block."""
     best = extremes[HIGHEST if gain > 0 else LOWEST]

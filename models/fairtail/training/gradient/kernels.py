@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from fairtail.arrays import Floats, Rows
-from fairtail.compute import kernel
+from fairtail.compute import kernel, kernel_in_place
 
 _LOOK_AHEAD = 4
 _CACHE_LINE = 64
@@ -37,7 +37,7 @@ def _fetch_row(address: int, width: int, row: int) -> None:
         _prefetch(np.int64(address) + row * width * 4 + offset)
 
 
-@kernel
+@kernel_in_place
 def score_triples(
     users: Floats, items: Floats, triples: Rows, scores: Floats, start: int, stop: int
 ) -> None:
@@ -54,7 +54,7 @@ def score_triples(
         scores[0, at], scores[1, at] = first, second
 
 
-@kernel
+@kernel_in_place
 def user_gradients(
     slopes: Floats, items: Floats, triples: Rows, out: Floats, first: int, last: int
 ) -> None:
@@ -72,7 +72,7 @@ def user_gradients(
             out[user, axis] += up * items[liked, axis] + down * items[negative, axis]
 
 
-@kernel
+@kernel_in_place
 def item_gradients(
     slopes: Floats, users: Floats, triples: Rows, out: Floats, first: int, last: int
 ) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fairtail.arrays import Counts, Floats, Rows
-from fairtail.compute import in_blocks, kernel
+from fairtail.compute import in_blocks, kernel, kernel_in_place
 from fairtail.data.interactions import density
 from fairtail.model import Embeddings
 
@@ -93,7 +93,7 @@ def _solve_rows(
             previous = size
 
 
-@kernel
+@kernel_in_place
 def _dot(left: Floats, right: Floats) -> np.float32:
     total = np.float32(0)
     for axis in range(len(left)):
@@ -101,7 +101,7 @@ def _dot(left: Floats, right: Floats) -> np.float32:
     return total
 
 
-@kernel
+@kernel_in_place
 def _add(total: Floats, factor: np.float32, term: Floats) -> None:
     for axis in range(len(total)):
         total[axis] += factor * term[axis]

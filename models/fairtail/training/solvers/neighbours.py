@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from fairtail.arrays import Counts, Doubles, Floats, Rows
-from fairtail.compute import kernel
+from fairtail.compute import kernel, kernel_in_place
 from fairtail.data.clock import DAY
 from fairtail.data.events import NO_TIME
 from fairtail.data.interactions import Interactions
@@ -135,7 +135,7 @@ def _overlaps(
     return lengths, columns[:end].copy(), values[:end].copy()
 
 
-@kernel
+@kernel_in_place
 def _largest_first(keys: Floats, rows: Rows, length: int, count: int) -> None:
     """Move the `count` largest of the first `length` keys to the front, with their rows."""
     low, high = 0, length
@@ -148,7 +148,7 @@ def _largest_first(keys: Floats, rows: Rows, length: int, count: int) -> None:
             low = _move_above(keys, rows, above, high, np.nextafter(pivot, np.float32(-np.inf)))
 
 
-@kernel
+@kernel_in_place
 def _move_above(keys: Floats, rows: Rows, low: int, high: int, bar: np.float32) -> int:
     edge = np.uint64(low)
     for at in range(np.uint64(low), np.uint64(high)):
