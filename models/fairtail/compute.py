@@ -7,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba.typed
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 from fairtail.kernel_cache import KernelCache
@@ -21,6 +24,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 # Reordering sums is what lets loops use SIMD. NaN and infinity must keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_CACHE_LINE = 64
 _spared = 0
 
 
@@ -54,6 +58,25 @@ def packed(value: R) -> Sequence[R]:
     box: list[R] = numba.typed.List()
     box.append(value)
     return box
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
+        read, keep, data = number(0), number(3), number(1)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), read, keep, data])
+
+    return numba.void(numba.int64), generate
+
+
+@kernel
+def fetch_row(address: int, width: int, row: int) -> None:
+    """Start to read a row of floats. A loop over random rows otherwise mostly waits for memory."""
+    for offset in range(0, width * 4, _CACHE_LINE):
+        _prefetch(np.int64(address) + row * width * 4 + offset)
 
 
 def cgroup_limits(controller: str, *names: str) -> Iterator[list[int]]:

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
-from fairtail.blocks import BLOCK, Sums, rows_in
-from fairtail.compute import kernel, kernel_in_place
+from fairtail.blocks import BLOCK, Sums, add_to, rows_in
+from fairtail.compute import fetch_row, kernel, kernel_in_place
 from fairtail.data.feedback import Feedback
 from fairtail.ranking.item_index import ItemArrays, Vectors
-from fairtail.ranking.score_bounds import Words, fill_dot_bounds, signature_of
+from fairtail.ranking.score_bounds import Signatures, Words, fill_dot_bounds, probe_of
 from fairtail.ranking.terms import (
+    DIRECT,
     Known,
     Scoring,
     add_highest,
@@ -31,6 +32,8 @@ Real = TypeVar("Real", float, np.float32)
 
 SHORTLIST = 100
 _FIRST_BLOCKS = 32
+_BLOCKS_AT_ONCE = 64  # Their scores fit in the processor's nearest cache.
+_LOOK_AHEAD = 4
 _ROUNDING = np.float32(1e-5)
 _CEILING_ROUNDING = np.float32(1e-3)
 _LEAST = np.float32(-3e38)
@@ -46,14 +49,12 @@ class Mix(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What one request has worked out so far. Arrays by item are junk until their block is read."""
+    """What one request has worked out before it reads any item."""
 
     sums: Sums
     ceilings: Floats  # The most that the linear score can be in each block.
-    is_read: Flags
-    partial: Floats
-    dot_bounds: Floats
-    signature: Words  # Of the taste. It is empty if the dot products were given.
+    dots: Floats  # Every item's dot product with the taste, if they were given.
+    probe: Words  # Of the taste, if they were not.
     length: np.float32
 
 
@@ -111,8 +112,9 @@ def best_for(
         amounts = corrections(table, scoring.profile.context, scoring.scorer)
         # The other items take the lowest correction, so that they stay behind the shortlist.
         lowest = amounts.min() if len(amounts) else lowest
+        direct, in_use = search.sums.values[DIRECT], search.sums.in_use[DIRECT]
         for at, row in enumerate(rows):
-            search.partial[row] += amounts[at] - lowest
+            add_to(direct, in_use, row, amounts[at] - lowest)
             search.ceilings[row // BLOCK] += amounts[at] - lowest
     best = _retrieve(items, scoring, search, mix, allowed, k)
     for at in range(len(best)):
@@ -132,11 +134,9 @@ def start_search(items: ItemArrays, scoring: Scoring, blocked: Feedback, dots: F
     add_highest(ceilings, length, items.norm_extremes)
     for row in range(len(dots)):
         dots[row] += _ROUNDING * length * norms[row]
-    bounds = dots if len(dots) else np.empty_like(norms)
     planes = items.signatures.planes
-    signature = signature_of(taste, planes[:0] if len(dots) else planes)
-    is_read = np.zeros(len(ceilings), np.bool_)
-    return Search(sums, ceilings, is_read, np.empty_like(norms), bounds, signature, length)
+    probe = probe_of(taste, length, planes[:0] if len(dots) else planes)
+    return Search(sums, ceilings, dots, probe, length)
 
 
 @kernel
@@ -160,13 +160,22 @@ def _retrieve(
         waiting[block] += relevance + _CEILING_ROUNDING * (abs(relevance) + abs(waiting[block]))
 
     heap, wanted = np.full((k, 3), -np.inf), max(_FIRST_BLOCKS, k // 4)
-    taste = scoring.profile.tastes[-1]
+    taste, size = scoring.profile.tastes[-1], _BLOCKS_AT_ONCE * BLOCK
+    partial, bounds = np.empty(size, np.float32), np.empty(size, np.float32)
+    places = np.empty(size, np.int32)
     while _count_from(waiting, _bar(heap)):
-        blocks = _read(items, scoring, search, allowed, _take_highest(waiting, _bar(heap), wanted))
-        bounds = _final_bounds(search, mix, allowed, blocks)
-        # These set the bar near its final height, so the sweep can pass over nearly everything.
-        first = _promising(bounds if heap[0, 2] < 0 else bounds[:0], k)
-        _offer(heap, items.vectors, taste, search.partial, mix, blocks, bounds, first)
+        blocks = _with_any(allowed, _take_highest(waiting, _bar(heap), wanted))
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            some = blocks[start : start + _BLOCKS_AT_ONCE]
+            fill_partial_scores(partial, items, scoring, search.sums, some)
+            _fill_bounds(bounds, partial, items.signatures, search, mix, allowed, some)
+            filled = bounds[: len(some) * BLOCK]
+            if heap[0, 2] < 0:  # Set the bar near its final height, so that few others reach it.
+                _offer(
+                    heap, items.vectors, taste, partial, mix, some, bounds, _promising(filled, k)
+                )
+            reaching = places[: _find_from(filled, _bar(heap), places)]
+            _offer(heap, items.vectors, taste, partial, mix, some, bounds, reaching)
         wanted *= 4
 
     found = k
@@ -218,42 +227,43 @@ def _count_from(values: Floats, level: np.float32) -> np.int32:
 
 
 @kernel
-def _read(
-    items: ItemArrays, scoring: Scoring, search: Search, allowed: Flags, blocks: Rows
-) -> Rows:
-    """Gives those of the blocks that have an allowed item, with their part of `search` filled."""
-    unread, kept, fresh = np.empty_like(blocks), 0, 0
+def _with_any(allowed: Flags, blocks: Rows) -> Rows:
+    """Those of the blocks that have an allowed item."""
+    kept = 0
     for block in blocks:
         useful = False
         for row in rows_in(block, len(allowed)):
             useful |= allowed[row]
-        if useful:
-            blocks[kept], unread[fresh] = block, block
-            kept, fresh = kept + 1, fresh + (not search.is_read[block])
-            search.is_read[block] = True
-    blocks, unread = blocks[:kept], unread[:fresh]
-    fill_partial_scores(search.partial, items, scoring, search.sums, unread)
-    if len(search.signature):
-        fill_dot_bounds(
-            search.dot_bounds, items.signatures, search.signature, search.length, unread
-        )
-    return blocks
+        blocks[kept] = block
+        kept += useful
+    return blocks[:kept]
 
 
-@kernel
-def _final_bounds(search: Search, mix: Mix, allowed: Flags, blocks: Rows) -> Floats:
-    """For the items of these blocks, end to end. One that may not be listed has minus infinity."""
+@kernel_in_place
+def _fill_bounds(
+    bounds: Floats,
+    partial: Floats,
+    signatures: Signatures,
+    search: Search,
+    mix: Mix,
+    allowed: Flags,
+    blocks: Rows,
+) -> None:
+    """On the final scores of these blocks' items, end to end. Minus infinity bars an item."""
     share, push, weights = np.float32(mix.relevance_share), np.float32(mix.push), mix.weights
-    partial, dots = search.partial, search.dot_bounds
-    bounds = np.full(len(blocks) * BLOCK, -np.inf, np.float32)
+    if not len(search.dots):
+        fill_dot_bounds(bounds, signatures, search.probe, search.length, blocks)
     for at, block in enumerate(blocks):
         shift = np.uint64((block - at) * BLOCK)
+        for row in rows_in(block, len(search.dots)):
+            bounds[row - shift] = search.dots[row]
         for row in rows_in(block, len(allowed)):
-            slack = share * (abs(dots[row]) + abs(partial[row])) + abs(push * weights[row])
-            bound = mixed(share, dots[row] + partial[row], push, weights[row]) + _ROUNDING * slack
-            listable = allowed[row] & (partial[row] > _LEAST)
-            bounds[row - shift] = bound if listable else np.float32(-np.inf)
-    return bounds
+            dot, rest = bounds[row - shift], partial[row - shift]
+            slack = share * (abs(dot) + abs(rest)) + abs(push * weights[row])
+            bound = mixed(share, dot + rest, push, weights[row]) + _ROUNDING * slack
+            bounds[row - shift] = bound if allowed[row] & (rest > _LEAST) else np.float32(-np.inf)
+        for spare in range(len(allowed), (block + 1) * BLOCK):
+            bounds[np.uint64(spare) - shift] = -np.inf
 
 
 @kernel_in_place
@@ -265,15 +275,24 @@ def _offer(
     mix: Mix,
     blocks: Rows,
     bounds: Floats,
-    first: Rows,
+    places: Rows,
 ) -> None:
-    """Score in full each item whose bound reaches the bar, and keep the best in the heap."""
+    """Score in full each of these items whose bound reaches the bar. The heap keeps the best."""
     (vectors, shared, shared_of), (relevance_share, push, weights, _) = item_vectors, mix
-    width = len(taste) if taste.any() else 0
+    width, size = len(taste) if taste.any() else 0, np.uint64(BLOCK)
 
-    def score_in_full(place: np.uint64) -> None:
-        size = np.uint64(BLOCK)
-        row, dot = np.uint64(blocks[place // size]) * size + place % size, np.float32(0)
+    def row_at(place: np.uint64) -> np.uint64:
+        return np.uint64(np.uint64(blocks[place // size]) * size + place % size)
+
+    for at in range(-_LOOK_AHEAD, len(places)):
+        if at + _LOOK_AHEAD < len(places):
+            ahead = np.uint64(places[at + _LOOK_AHEAD])
+            if bounds[ahead] >= _bar(heap):
+                fetch_row(vectors.ctypes.data, width, int(np.int64(row_at(ahead))))
+        if at < 0 or bounds[places[at]] < _bar(heap):
+            continue
+        place = np.uint64(places[at])
+        row, dot = row_at(place), np.float32(0)
         if row < len(vectors):
             for axis in range(width):
                 dot += taste[axis] * vectors[row, axis]
@@ -281,22 +300,25 @@ def _offer(
             line = shared_of[np.int64(row) - len(vectors)]
             for axis in range(width):
                 dot += taste[axis] * shared[line, axis]
-        score = np.float64(dot) + partial[row]
+        score = np.float64(dot) + partial[place]
         final = mixed(relevance_share, score, push, weights[row])
         if _outranks(final, score, np.float64(row), heap, 0):
             _replace_worst(heap, len(heap), final, score, np.float64(row))
         bounds[place] = -np.inf
 
-    for promising in first:
-        if bounds[promising] >= _bar(heap):
-            score_in_full(np.uint64(promising))
-    for at in range(len(blocks)):
-        bar, over = _bar(heap), False
-        for place in rows_in(at, len(bounds)):
+
+@kernel_in_place
+def _find_from(bounds: Floats, bar: np.float32, places: Rows) -> int:
+    """Write down the places whose bounds reach the bar, and give their number."""
+    found = 0
+    for block in range(len(bounds) // BLOCK):
+        over = False
+        for place in rows_in(block, len(bounds)):
             over |= bounds[place] >= bar
-        for place in rows_in(at, len(bounds) if over else 0):
-            if bounds[place] >= bar:
-                score_in_full(np.uint64(place))
+        for place in rows_in(block, len(bounds) if over else 0):
+            places[np.uint64(found)] = place
+            found += int(bounds[place] >= bar)
+    return found
 
 
 @kernel
@@ -306,7 +328,7 @@ def _promising(bounds: Floats, k: int) -> Rows:
     peaks, rows = np.empty(piles, np.float32), np.empty(piles, np.int32)
     for pile in range(piles):
         peaks[pile], rows[pile] = bounds[pile], pile
-    for start in range(piles, len(bounds), max(piles, 1)):
+    for start in range(piles, len(bounds), piles):
         for pile in range(np.uint64(min(piles, len(bounds) - start))):
             row = np.uint64(start) + pile
             higher = bounds[row] > peaks[pile]

@@ -1,9 +1,10 @@
 """The most that each item's dot product can be, from one pass that reads no item vector.
 
-Each vector has a *signature* of a few hundred bits, which say on which side of a random plane it
-lies. Two vectors at an angle t differ in each bit with probability t / pi (Charikar 2002). A bound
-is too low for one item in 30,000. That matters only if the item makes the list, and by less than
-the shortfall.
+Each item's *signature* is 256 bits, which say on which side of a random plane its vector lies. Take
+the half of the planes that are furthest from a second vector. The share of those on which the two
+agree, less the share on which they differ, is close to their cosine. The bound adds four standard
+deviations, so it is too low for one item in 30,000. That matters only if the item makes the list,
+and by less than the shortfall.
 """
 
 from functools import cache
@@ -15,12 +16,16 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fairtail.arrays import Floats, Rows
-from fairtail.blocks import rows_in
+from fairtail.blocks import BLOCK, rows_in
 from fairtail.compute import in_blocks, kernel, kernel_in_place
 
 Words = NDArray[np.uint64]
 
-_SIGMAS = 4.0
+_BITS = 256
+_WORDS = _BITS // 64
+_MEDIAN_DISTANCE = 0.674  # From a plane, in standard deviations.
+_DOUBT = 0.25
+_WIDE_DOUBT = 0.35  # With more dimensions than planes.
 
 
 class Signatures(NamedTuple):
@@ -31,7 +36,7 @@ class Signatures(NamedTuple):
     @staticmethod
     def of(vectors: Floats) -> "Signatures":
         planes = _planes_for(vectors.shape[1])
-        words = np.empty((len(planes) // 64, len(vectors)), np.uint64)
+        words = np.empty((_WORDS, len(vectors)), np.uint64)
 
         def fill(start: int, stop: int) -> None:
             sides = np.packbits(vectors[start:stop] @ planes.T > 0, axis=1, bitorder="little")
@@ -49,20 +54,22 @@ class Signatures(NamedTuple):
 
 @cache
 def _planes_for(width: int) -> Floats:
-    """Wider vectors cost more to score in full, so they are worth a tighter bound."""
-    bits = 256 if width <= 128 else 512
-    return np.random.default_rng(0).standard_normal((bits, width), np.float32)
+    """In sets at right angles, which tell more than independent planes do."""
+    draws = np.random.default_rng(0).standard_normal((-(-_BITS // width), width, width))
+    return np.linalg.qr(draws).Q.reshape(-1, width)[:_BITS].astype(np.float32)
 
 
 @kernel
-def signature_of(vector: Floats, planes: Floats) -> Words:
-    words = np.zeros(len(planes) // 64, np.uint64)
+def probe_of(vector: Floats, length: np.float32, planes: Floats) -> Words:
+    """Two lines: the vector's signature, and a mask of the planes that are far from it."""
+    probe, near = np.zeros((2, _WORDS), np.uint64), _MEDIAN_DISTANCE * length / np.sqrt(len(vector))
     for bit in range(len(planes)):
         side = np.float32(0)
         for axis in range(len(vector)):
             side += planes[bit, axis] * vector[axis]
-        words[bit >> 6] |= np.uint64(side > 0) << np.uint64(bit & 63)
-    return words
+        probe[0, bit >> 6] |= np.uint64(side > 0) << np.uint64(bit & 63)
+        probe[1, bit >> 6] |= np.uint64(abs(side) >= near) << np.uint64(bit & 63)
+    return probe
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -73,20 +80,22 @@ def _count_bits(_context: Any, _word: Any) -> Any:
 
 @kernel_in_place
 def fill_dot_bounds(
-    bounds: Floats, signatures: Signatures, words: Words, length: np.float32, blocks: Rows
+    bounds: Floats, signatures: Signatures, probe: Words, length: np.float32, blocks: Rows
 ) -> None:
-    """For the items of these blocks, and a vector with this signature and length."""
+    """For the items of these blocks, end to end, and a vector with this probe and length."""
     single, (planes, theirs, norms) = np.float32, signatures
-    bits = len(planes)
-    per_bit, doubt = single(np.pi / bits), single(_SIGMAS * np.pi / 2 / np.sqrt(bits))
-    for block in blocks:
+    sides = probe[0, 0], probe[0, 1], probe[0, 2], probe[0, 3]
+    masks = probe[1, 0], probe[1, 1], probe[1, 2], probe[1, 3]
+    counted = 0
+    for mask in masks:
+        counted += np.int64(_count_bits(mask))
+    per_bit = single(2 / max(counted, 1))
+    most = single(1 + (_DOUBT if planes.shape[1] <= _BITS else _WIDE_DOUBT))
+    for at, block in enumerate(blocks):
+        shift = np.uint64((block - at) * BLOCK)
         for row in rows_in(block, len(norms)):
             differing = np.uint64(0)
-            for word in range(4):
-                differing += _count_bits(theirs[word, row] ^ words[word])
-            for word in range(4, 8 if bits > 256 else 4):
-                differing += _count_bits(theirs[word, row] ^ words[word])
-            angle = max(single(np.int32(differing)) * per_bit - doubt, single(0))
-            square = angle * angle
-            cosine = single(1) + square * (square * single(1 / 24) - single(0.5))  # From above.
-            bounds[row] = length * norms[row] * cosine
+            for word in range(_WORDS):
+                differing += _count_bits((theirs[word, row] ^ sides[word]) & masks[word])
+            cosine = min(most - single(np.int32(differing)) * per_bit, single(1))
+            bounds[row - shift] = length * norms[row] * cosine

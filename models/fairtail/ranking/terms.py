@@ -14,6 +14,7 @@ import numpy as np
 
 from fairtail.arrays import Flags, Floats, Rows
 from fairtail.blocks import (
+    BLOCK,
     HIGHEST,
     LOWEST,
     Sums,
@@ -43,7 +44,7 @@ LINKS = (
     (TEXT, LAST, 30),
 )
 _UNLIKED = TERMS.index("unliked")
-_OWN = len(LINKS)
+DIRECT = len(LINKS)  # The line of `personal_sums` that is added to the score as it is.
 _TREND_LINES = len(TREND_TERMS) + 1  # And `unliked`.
 
 
@@ -107,7 +108,7 @@ def personal_sums(items: ItemArrays, scoring: Scoring, blocked: Feedback) -> Sum
                 sums.values[line], sums.in_use[line], links, liked, weights[weighting], scale
             )
 
-    values, in_use = sums.values[_OWN], sums.in_use[_OWN]
+    values, in_use = sums.values[DIRECT], sums.in_use[DIRECT]
     if scoring.scorer.gains[:, FIRST_OWN:].any():
         history, rates, own = scoring.history, items.repeat_rates, np.empty_like(gains[FIRST_OWN:])
         visits, session_start = _visits(history), len(history) - scoring.session
@@ -176,23 +177,25 @@ def _visits(history: Feedback) -> int:
 def fill_partial_scores(
     scores: Floats, items: ItemArrays, scoring: Scoring, sums: Sums, blocks: Rows
 ) -> None:
+    """For the items of these blocks, end to end."""
     gains, share = scoring.profile.gains, np.float32(scoring.profile.offset_share)
     bias, offsets, trends, (values, in_use) = scoring.bias, items.offsets, scoring.trends, sums
     follows_trends = gains[FIRST_TREND : FIRST_TREND + _TREND_LINES].any()
-    for block in blocks:
-        for row in rows_in(block, len(scores)):
-            scores[row] = gains[0] * bias[row] + share * offsets[row]
-        for row in rows_in(block, len(scores) if follows_trends else 0):
-            total = scores[row]
+    for at, block in enumerate(blocks):
+        shift = np.uint64((block - at) * BLOCK)
+        for row in rows_in(block, len(bias)):
+            scores[row - shift] = gains[0] * bias[row] + share * offsets[row]
+        for row in rows_in(block, len(bias) if follows_trends else 0):
+            total = scores[row - shift]
             for line in range(_TREND_LINES):
                 total += gains[FIRST_TREND + line] * trends[line, row]
-            scores[row] = total
+            scores[row - shift] = total
         for line in range(len(LINKS)):
             gain = gains[FIRST_LINK + line]
-            for row in rows_in(block, len(scores) if in_use[line, block] else 0):
-                scores[row] += gain * log1p(values[line, row])
-        for row in rows_in(block, len(scores) if in_use[_OWN, block] else 0):
-            scores[row] += values[_OWN, row]
+            for row in rows_in(block, len(bias) if in_use[line, block] else 0):
+                scores[row - shift] += gain * log1p(values[line, row])
+        for row in rows_in(block, len(bias) if in_use[DIRECT, block] else 0):
+            scores[row - shift] += values[DIRECT, row]
 
 
 @kernel
@@ -206,11 +209,11 @@ def partial_ceilings(items: ItemArrays, scoring: Scoring, sums: Sums) -> Floats:
         add_highest(ceilings, gains[FIRST_TREND + line], scoring.trend_extremes[line])
     for line in range(len(values)):
         gain, bits = gains[FIRST_LINK + line], values[line].view(np.int32)
-        if (line == _OWN or gain > 0) and in_use[line].any():
+        if (line == DIRECT or gain > 0) and in_use[line].any():
             for block in range(len(ceilings)):
                 if in_use[line, block]:
                     highest = highest_sum(bits, block)
-                    ceilings[block] += highest if line == _OWN else gain * log1p(highest)
+                    ceilings[block] += highest if line == DIRECT else gain * log1p(highest)
     return ceilings
 
 

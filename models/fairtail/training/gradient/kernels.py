@@ -4,37 +4,12 @@
 are read as unsigned, which spares numba its test for negative indices.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from fairtail.arrays import Floats, Rows
-from fairtail.compute import kernel, kernel_in_place
+from fairtail.compute import fetch_row, kernel_in_place
 
 _LOOK_AHEAD = 4
-_CACHE_LINE = 64
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
-        read, keep, data = number(0), number(3), number(1)
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), read, keep, data])
-
-    return numba.void(numba.int64), generate
-
-
-@kernel
-def _fetch_row(address: int, width: int, row: int) -> None:
-    """Items come in random order, so without this the loops mostly wait for memory."""
-    for offset in range(0, width * 4, _CACHE_LINE):
-        _prefetch(np.int64(address) + row * width * 4 + offset)
 
 
 @kernel_in_place
@@ -44,7 +19,7 @@ def score_triples(
     address, width = items.ctypes.data, items.shape[1]
     for at in range(start, stop):
         for line in (1, 2):
-            _fetch_row(address, width, triples[line, min(at + _LOOK_AHEAD, stop - 1)])
+            fetch_row(address, width, triples[line, min(at + _LOOK_AHEAD, stop - 1)])
         user = np.uint32(triples[0, at])
         liked, negative = np.uint32(triples[1, at]), np.uint32(triples[2, at])
         first = second = np.float32(0)
@@ -64,7 +39,7 @@ def user_gradients(
     start, stop = int(np.searchsorted(triples[0], first)), int(np.searchsorted(triples[0], last))
     for at in range(start, stop):
         for line in (1, 2):
-            _fetch_row(address, width, triples[line, min(at + _LOOK_AHEAD, stop - 1)])
+            fetch_row(address, width, triples[line, min(at + _LOOK_AHEAD, stop - 1)])
         user = np.uint32(triples[0, at])
         liked, negative = np.uint32(triples[1, at]), np.uint32(triples[2, at])
         up, down = slopes[0, at], slopes[1, at]
@@ -87,7 +62,7 @@ def item_gradients(
                 triples[line, min(at + _LOOK_AHEAD, length - 1)],
             )
             if first <= ahead < last:
-                _fetch_row(address, width, ahead)
+                fetch_row(address, width, ahead)
             if first <= item < last:
                 slope = slopes[line - 1, at]
                 for axis in range(width):
