@@ -88,7 +88,7 @@ def fill_dot_bounds(
     masks = probe[1, 0], probe[1, 1], probe[1, 2], probe[1, 3]
     counted = 0
     for mask in masks:
-        counted += np.int64(_count_bits(mask))
+        counted += int(np.int64(_count_bits(mask)))
     per_bit = single(2 / max(counted, 1))
     most = single(1 + (_DOUBT if planes.shape[1] <= _BITS else _WIDE_DOUBT))
     for at, block in enumerate(blocks):

@@ -61,7 +61,7 @@ class Problem:
         common = centred.T @ weighted
 
         def systems(start: int, stop: int) -> Doubles:
-            sums = self.count[start:stop, None] * common
+            sums: Doubles = self.count[start:stop, None] * common
             _add_grams(self.liked.indptr[start : stop + 1], self.liked.indices, centred, sums)
             return sums
 
