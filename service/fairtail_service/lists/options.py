@@ -14,6 +14,7 @@ from fairtail.ranking.rules import NO_RULES, Rules, parse_rules
 from fairtail.ranking.weights import Scale
 from fairtail_service.api import limits
 from fairtail_service.api.fields import Closed, Id, Slug, TextId, as_list
+from fairtail_service.bias.list_ids import ArmKey
 from fairtail_service.settings import Settings
 from fairtail_service.state.placements import Placements
 from fairtail_service.state.tail_target import TailTarget
@@ -116,6 +117,7 @@ class ListSpec(NamedTuple):
     placement: str | None
     options: ListOptions  # The request's own.
     target: TailTarget | None  # If there is one, it chooses the alpha.
+    in_arms: dict[ArmKey, "ListSpec"]  # Kept by the first list in each arm, for those after it.
 
     def similar_to(self, item_id: str) -> "ListSpec":
         query = replace(self.query, include_seen=False, similar=True)
@@ -165,7 +167,7 @@ def resolve(
     )
     session = posted.history if posted else ()
     return ListSpec(
-        query, options.explain, options.tag, options.preview, session, name, request, target
+        query, options.explain, options.tag, options.preview, session, name, request, target, {}
     )
 
 

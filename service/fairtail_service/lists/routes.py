@@ -68,8 +68,10 @@ async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -
     """The JSON of a `RankedList`."""
     state, arm = context.state, None
     if spec.placement and user_id and (arm := context.experiments.assign(spec.placement, user_id)):
-        in_arm = resolve(spec.options, context.settings, state.placements, arm.arm.options)
-        state, spec = arm.state, in_arm._replace(preview=spec.preview)
+        if arm.key not in spec.in_arms:
+            in_arm = resolve(spec.options, context.settings, state.placements, arm.arm.options)
+            spec.in_arms[arm.key] = in_arm._replace(preview=spec.preview)
+        state, spec = arm.state, spec.in_arms[arm.key]
     live = state.live
     person = live.person(None if user_id is None else live.memory.key_of(user_id), spec.session)
     if _is_long(spec) or len(person.history) > _QUICK_HISTORY:

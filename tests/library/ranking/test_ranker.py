@@ -17,7 +17,7 @@ from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.reasons import explain
-from fairtail.ranking.retrieval import shortlist, start_search
+from fairtail.ranking.retrieval import start_search
 from fairtail.ranking.terms import log1p
 from fairtail.ranking.weights import BUILT_IN
 from tests.support.models import person_liking, random_model
@@ -244,8 +244,8 @@ def test_a_list_reads_few_blocks_of_a_long_tailed_catalogue(long_tailed):
     items, person = long_tailed.index.arrays, person_of(2, 30_000, most=6)
     scoring = long_tailed.source(person, Query()).scoring
     search = start_search(items, scoring, person.history, np.empty(0, np.float32))
-    assert len(shortlist(items, scoring, search, long_tailed.available, 10)) == 10
-    assert search.is_read.mean() < 0.5
+    tenth_best = long_tailed.rank(person, Query(scale="raw")).scores[-1]
+    assert 0 < np.mean(search.ceilings >= tenth_best) < 0.5
 
 
 def test_a_restock_gives_the_lists_of_a_new_ranker(long_tailed):

@@ -94,7 +94,7 @@ def test_on_real_ratings_it_beats_plain_bpr_in_accuracy_and_in_bias(real_data):
 
 def test_on_very_sparse_reviews_a_stronger_l2_is_found_and_pays(real_data, monkeypatch):
     events = read_events(real_data / "amazon-beauty/events.csv.gz", time="none")
-    als_alone = {"gamma": 1.5, "accuracy_budget": 0, "steps": 0, "neighbours": 0}
+    als_alone = {"gamma": 1.5, "accuracy_budget": 0, "steps": 0, "neighbours": 0, "dimensions": 96}
     searched = trained(events, **als_alone).report
     monkeypatch.setattr(blend, "_THIN_LIKES", 0)
     usual = trained(events, **als_alone).report

@@ -36,7 +36,7 @@ def test_neighbours_are_a_non_negative_ridge_regression_on_the_closest_items(cou
     gram = liked.T / np.sqrt(liked.sum(axis=1)) @ liked
     mass = gram.diagonal()
     ridge = 3 * np.sqrt(mass * mass.mean()) + 0.1 * mass.mean()
-    starts, target, weight = NeighbourSolver(likes, count).solve(3.0)
+    starts, target, weight = NeighbourSolver(likes, count).solve([0.3, 3.0, 27.0])[1]
     solved = np.zeros_like(gram)
     solved[np.repeat(np.arange(20), np.diff(starts)), target] = weight
     for item in range(20):

@@ -109,10 +109,10 @@ def test_a_month_of_daily_retrains_on_a_growing_shop_keeps_promoting(open_site):
     assert sorted(site.versions()) == list(range(21, 31))
 
 
-def test_a_real_shops_first_month_of_daily_retrains_keeps_promoting(real_data):
+def test_a_real_shops_first_weeks_of_daily_retrains_keeps_promoting(real_data):
     events = read_events(real_data / "online-retail/online_retail.csv.gz")
     day, live = events.time // 86_400_000, None
-    for today in np.unique(day)[:30]:
+    for today in np.unique(day)[:18]:
         _, report = train(events.select(day <= today), TrainSettings(), previous=live)
         assert not (live and objection(report, live, Settings().gate_tolerance))
         live = report

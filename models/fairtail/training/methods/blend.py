@@ -4,6 +4,7 @@ With useful times it has all the terms, and its gains are fitted on a replay. Wi
 trained vector for each user, the neighbours, the texts and popularity.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from fairtail.data.interactions import density
 from fairtail.model import Embeddings
 from fairtail.splits.protocols import RANDOM_K
 from fairtail.splits.replay import K
-from fairtail.training.methods.blend_gains import timed_gains, untimed_gains, with_gains
+from fairtail.training.methods.blend_gains import timed_gains, untimed_gains
 from fairtail.training.sketch import Validator, sketch_ranker
 from fairtail.training.solvers.als import fit_als, rule_of_thumb
 from fairtail.training.solvers.candidates import find_audience
@@ -136,24 +137,19 @@ def _blend(task: Task, preset: Preset, embedded: Fit) -> Fit:
     train, settings, embeddings = task.train, task.settings, embedded.embeddings
     count = preset.neighbours if settings.neighbours is None else settings.neighbours
     task.progress("neighbours", 0.0)
-    solver = NeighbourSolver(train, count)
-    usual = task.tuned.get("ridge", 6.0 if _is_sparse(task) else 1.0)
-
-    def with_ridge(ridge: float) -> Fit:
-        tuned = {**embedded.tuned, "ridge": ridge}
-        return Fit(embeddings, tuned, neighbours=solver.solve(ridge))
-
+    ridges: Sequence[float] = [task.tuned.get("ridge", 6.0 if _is_sparse(task) else 1.0)]
+    if not task.timed and task.validation and preset.searches and count:
+        ridges = ridges if "ridge" in task.tuned else _RIDGES[_is_thin(task) :][:4]
+    fits = [
+        Fit(embeddings, {**embedded.tuned, "ridge": ridge}, neighbours=links)
+        for ridge, links in zip(ridges, NeighbourSolver(train, count).solve(ridges), strict=True)
+    ]
     if task.timed:
         followers = find_followers(train, count, settings.seed)
-        parts = with_ridge(usual)._replace(
-            embeddings=_directions(task, embeddings), followers=followers
-        )
+        parts = fits[0]._replace(embeddings=_directions(task, embeddings), followers=followers)
         return timed_gains(task, parts)
-    searching = task.validation and preset.searches and count and "ridge" not in task.tuned
     task.progress("gains", 0.0)
-    ridges = _RIDGES[_is_thin(task) :][:4] if searching else (usual,)
-    fits = (untimed_gains(task, with_ridge(ridge)) for ridge in ridges)
-    return with_gains(task, max(fits, key=lambda scored: scored[1])[0])
+    return untimed_gains(task, fits)
 
 
 def _directions(task: Task, embeddings: Embeddings) -> Embeddings:

@@ -1,7 +1,11 @@
 """Which terms the default model has, with and without times, and where their gains start."""
 
+from collections.abc import Sequence
+from operator import itemgetter
+
 import numpy as np
 
+from fairtail.arrays import Floats
 from fairtail.model import CONTEXT, OWN_TERMS, TERMS, Embeddings, Scorer
 from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query
@@ -90,9 +94,9 @@ def _has_text(task: Task) -> bool:
     return any(map(words_of, task.catalogue.values()))
 
 
-def untimed_gains(task: Task, parts: Fit) -> tuple[Fit, float]:
-    """With the validation NDCG that they reach. `with_gains` makes the result ready to serve."""
-    train, embeddings = task.train, parts.embeddings
+def untimed_gains(task: Task, choices: Sequence[Fit]) -> Fit:
+    """The best of these fits, which differ only in their neighbours, with its gains."""
+    train, embeddings = task.train, choices[0].embeddings
     liked = np.einsum("ij,ij->", train.likes @ embeddings.items, embeddings.users)
     usual = {"bias": -0.2, "taste_trained": 1.5 / max(float(liked) / train.likes.nnz, 0.01)}
     usual |= {"neighbours_all": 1.6} | ({"text_all": 0.5} if _has_text(task) else {})
@@ -100,22 +104,30 @@ def untimed_gains(task: Task, parts: Fit) -> tuple[Fit, float]:
     prior = Scorer.of(usual | {"taste_all": -0.001}).gains
     cells = {f"{term}_gain": (0, TERMS.index(term)) for term in (*usual, "taste_all")}
     cells["taste_by_likes_gain"] = CONTEXT.index("likes"), TERMS.index("taste_trained")
-    gains, free, ndcg = prior.copy(), np.zeros(prior.shape, np.bool_), 0.0
+    gains, free = prior.copy(), np.zeros(prior.shape, np.bool_)
     for name, cell in cells.items():
         gains[cell], free[cell] = task.tuned.get(name, prior[cell]), True
-    bias = np.log1p(train.popularity, dtype=np.float32)
-    fit = parts._replace(embeddings=embeddings._replace(bias=bias), scorer=Scorer(prior))
+    embeddings = embeddings._replace(bias=np.log1p(train.popularity, dtype=np.float32))
+    fits = [parts._replace(embeddings=embeddings, scorer=Scorer(prior)) for parts in choices]
+    fit = fits.pop(len(fits) // 2)
     if task.validation:
         holdout = task.validation.sample(_REQUESTS[task.settings.preset])
         examples = Examples.of(sketch_ranker(fit, task), [holdout], whole=False)
         # Each part keeps a say: a new item may have only a text, and a fresh click only links.
-        gains = fit_gains(examples, prior, free, np.where(prior > 0, prior / 10, -np.inf), 1.0)
-        ndcg = examples.ndcg(gains, holdout)
-    tuned = {**parts.tuned, **{name: float(gains[cell]) for name, cell in cells.items()}}
-    return fit._replace(tuned=tuned, scorer=Scorer(gains)), ndcg
+        least = np.where(prior > 0, prior / 10, -np.inf)
+
+        def judged(choice: Fit) -> tuple[float, Fit, Floats]:
+            if choice is not fit:
+                examples.rescore(sketch_ranker(choice, task), holdout)
+            fitted = fit_gains(examples, prior, free, least, 1.0)
+            return examples.ndcg(fitted, holdout), choice, fitted
+
+        _, fit, gains = max(map(judged, [fit, *fits]), key=itemgetter(0))
+    tuned = {**fit.tuned, **{name: float(gains[cell]) for name, cell in cells.items()}}
+    return _folded(task, fit._replace(tuned=tuned, scorer=Scorer(gains)))
 
 
-def with_gains(task: Task, fit: Fit) -> Fit:
+def _folded(task: Task, fit: Fit) -> Fit:
     """Move the gains of the tastes into the users' vectors, and that of popularity into the bias.
 
     Both are then in the score's own unit, so that sessions and new items can be sized against them,

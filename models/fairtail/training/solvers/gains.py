@@ -15,7 +15,7 @@ from fairtail.model import CONTEXT, TERMS
 from fairtail.ranking.item_index import ItemArrays
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.retrieval import SHORTLIST, shortlist, start_search
-from fairtail.ranking.terms import Scoring, term_table
+from fairtail.ranking.terms import Scoring, personal_sums, term_table
 from fairtail.splits.holdout import Holdout
 
 _DEPTH = 200
@@ -33,6 +33,7 @@ class Examples(NamedTuple):
     log_counts: Floats  # Of the items that each column stands for; _NO_ITEM for none.
     hits: Floats  # What its held-out likes would add to the request's NDCG at the top of the list.
     users: Rows
+    rows: Rows  # The item of each column, or -1.
 
     @staticmethod
     def of(ranker: Ranker, holdouts: Sequence[Holdout], *, whole: bool) -> "Examples":
@@ -44,6 +45,7 @@ class Examples(NamedTuple):
             np.full((lines, columns), _NO_ITEM, np.float32),
             np.zeros((lines, columns), np.float32),
             np.concatenate([holdout.users for holdout in holdouts]).astype(np.int32),
+            np.full((lines, columns), -1, np.int32),
         )
         first = 0
         for holdout in holdouts:
@@ -66,12 +68,22 @@ class Examples(NamedTuple):
                 blocked = NO_HISTORY if holdout.include_seen else person.history
                 liked = truth.indices[truth.indptr[line] : truth.indptr[line + 1]].astype(np.int32)
                 given = then.index.arrays, scoring, ranker.available, blocked, liked, draws[line]
-                _example(*given, self.terms[at], self.log_counts[at], self.hits[at])
+                _example(*given, self.rows[at], self.terms[at], self.log_counts[at], self.hits[at])
                 self.context[at] = scoring.profile.context
 
         holdout.each(ranker, fill)
         ideal = ideal_gains(np.diff(truth.indptr), holdout.k)
         self.hits[first : first + len(holdout)] /= ideal[:, None]
+
+    def rescore(self, ranker: Ranker, holdout: Holdout) -> None:
+        """Give the same items another ranker's terms, which is far quicker than to search anew."""
+
+        def fill(then: Ranker, line: int) -> None:
+            if len(rows := self.rows[line, self.rows[line] >= 0]):
+                scoring = then.source(holdout.requests[line].person, Query()).scoring
+                self.terms[line, : len(rows)] = _terms_of(then.index.arrays, scoring, rows)
+
+        holdout.each(ranker, fill)
 
     def top(self, depth: int) -> "Examples":
         """Only the first columns, and only the requests with a held-out like among them."""
@@ -79,7 +91,8 @@ class Examples(NamedTuple):
         terms, log_counts, hits = (
             part[lines, :depth] for part in (self.terms, self.log_counts, self.hits)
         )
-        return Examples(terms, self.context[lines], log_counts, hits, self.users[lines])
+        rows = self.rows[lines, :depth]
+        return Examples(terms, self.context[lines], log_counts, hits, self.users[lines], rows)
 
     def scores(self, gains: Floats, lines: slice = slice(None)) -> Floats:
         by_line = self.context[lines] @ gains
@@ -101,13 +114,14 @@ def _example(
     blocked: Feedback,
     liked: Rows,
     draws: Rows,
+    rows: Rows,
     terms: Floats,
     log_counts: Floats,
     hits: Floats,
 ) -> None:
     search = start_search(items, scoring, blocked, np.empty(0, np.float32))
     top = shortlist(items, scoring, search, allowed, np.int64(_DEPTH))
-    rows, free, taken = np.empty(len(hits), np.int32), allowed.copy(), len(top)
+    free, taken = allowed.copy(), len(top)
     for record in blocked:
         free[record["item"]] &= not record["seen"]
     for at in range(len(top)):
@@ -129,6 +143,11 @@ def _example(
                 )
                 taken += 1
     terms[:taken] = term_table(items, scoring, search.sums, rows[:taken])
+
+
+@kernel
+def _terms_of(items: ItemArrays, scoring: Scoring, rows: Rows) -> Floats:
+    return term_table(items, scoring, personal_sums(items, scoring, scoring.history[:0]), rows)
 
 
 def fit_gains(

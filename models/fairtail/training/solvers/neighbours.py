@@ -4,7 +4,7 @@ For *neighbours*, each item is regressed on the items most often liked with it. 
 what is liked soon after what.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ _BACKWARDS = 0.4
 
 
 class NeighbourSolver:
-    """Counts overlaps once, so that several ridges can be tried."""
+    """Several ridges cost little more than one, since most of the work is to gather overlaps."""
 
     def __init__(self, train: Interactions, count: int) -> None:
         likes = _recent_likes(train)
@@ -43,12 +43,18 @@ class NeighbourSolver:
         sides = Links.of(likes.T.tocsr()), Links.of(likes), 1 / np.sqrt(self._mass.clip(1e-9))
         self._overlaps = _by_blocks(partial(_overlaps, *sides, kept, count), self._items)
 
-    def solve(self, ridge: float) -> Links:
-        mass = self._mass
-        diagonal = mass + ridge * np.sqrt(mass * mass.mean()) + 0.1 * mass.mean()
-        solved = _by_blocks(partial(_regress, self._overlaps, diagonal, self._count), self._items)
-        by_target = csc_array(solved[::-1], (self._items, self._items))
-        return Links.of(by_target.tocsr())
+    def solve(self, ridges: Sequence[float]) -> list[Links]:
+        mass, ridge = self._mass, np.array(ridges, np.float32)[:, None]
+        diagonals = mass + ridge * np.sqrt(mass * mass.mean()) + 0.1 * mass.mean()
+        starts, sources, weights = _by_blocks(
+            partial(_regress, self._overlaps, diagonals, self._count), self._items
+        )
+        shape, solved = (self._items, self._items), []
+        for column in weights.T:
+            by_source = csc_array((column, sources, starts), shape).tocsr()
+            by_source.eliminate_zeros()
+            solved.append(Links.of(by_source))
+        return solved
 
 
 def find_followers(train: Interactions, count: int, seed: int) -> Links:
@@ -160,21 +166,24 @@ def _move_above(keys: Floats, rows: Rows, low: int, high: int, bar: np.float32) 
 
 
 @kernel
-def _regress(overlaps: Links, diagonal: Floats, count: int, start: int, stop: int) -> Sparse:
-    """Non-negative ridge regression of each item on its closest, by coordinate descent."""
-    starts, others, overlap = overlaps
-    place = np.full(len(diagonal), count, np.uint16)  # The spare last column takes all the rest.
+def _regress(overlaps: Links, diagonals: Floats, count: int, start: int, stop: int) -> Sparse:
+    """Non-negative ridge regression of each item on its closest, by coordinate descent.
+
+    The values have a column for each line of `diagonals`.
+    """
+    (starts, others, overlap), (ridges, items) = overlaps, diagonals.shape
+    place = np.full(items, count, np.uint16)  # The spare last column takes all the rest.
     gram = np.zeros((count, count + 1), np.float32)
     lengths = np.zeros(stop - start, np.int64)
     columns = np.empty((stop - start) * count, np.int32)
-    values = np.empty(len(columns), np.float32)
-    beta = np.zeros(count, np.float32)
+    values = np.empty((len(columns), ridges), np.float32)
+    beta = np.zeros((ridges, count), np.float32)
     end = 0
     for item in range(start, stop):
         first, size = starts[item], min(count, starts[item + 1] - starts[item])
         near = others[first : first + size]
         for at in range(size):
-            place[near[at]], beta[at] = at, 0
+            place[near[at]], beta[:, at] = at, 0
         for at in range(size):
             gram[at, :] = 0
             for link in range(np.uint64(starts[near[at]]), np.uint64(starts[near[at] + 1])):
@@ -183,16 +192,19 @@ def _regress(overlaps: Links, diagonal: Floats, count: int, start: int, stop: in
                 gram[at, other] = gram[other, at] = max(gram[at, other], gram[other, at])
         for _ in range(_SWEEPS):
             for at in range(size):
-                rest = np.float32(0)
-                for other in range(size):
-                    rest += gram[at, other] * beta[other]
-                beta[at] = max((overlap[first + at] - rest) / diagonal[near[at]], 0)
+                for ridge in range(ridges):
+                    rest = np.float32(0)
+                    for other in range(size):
+                        rest += gram[at, other] * beta[ridge, other]
+                    step = (overlap[first + at] - rest) / diagonals[ridge, near[at]]
+                    beta[ridge, at] = max(step, 0)
         for at in range(size):
-            place[near[at]] = count
-            if beta[at] > 0:
-                columns[end], values[end] = near[at], beta[at]
-                end += 1
-                lengths[item - start] += 1
+            place[near[at]], columns[end], used = count, near[at], False
+            for ridge in range(ridges):
+                values[end, ridge] = beta[ridge, at]
+                used |= beta[ridge, at] > 0
+            end += used
+            lengths[item - start] += used
     return lengths, columns[:end].copy(), values[:end].copy()
 
 
