@@ -6,6 +6,7 @@ get its error there.
 """
 
 import json
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -20,6 +21,7 @@ from fairtail_service.lists.options import ListRequest, ListSpec, options_of, re
 from fairtail_service.lists.routes import list_for_item, list_for_user
 
 _LONGEST_QUERY = 2000  # It bounds the cache.
+_FRACTIONAL_ALPHA = re.compile(rb"(?<![^&])alpha=(0\.\d+)(?![^&])")
 _GET_ROUTES: dict[str, tuple[str, Callable[[Context, str, ListSpec], Awaitable[bytes]]]] = {
     "recommend": ("/recommend/{user}", list_for_user),
     "similar": ("/similar/{item}", list_for_item),
@@ -58,6 +60,10 @@ class FastPath:
         return None, receive
 
     def _read_spec(self, query: bytes) -> ListSpec:
+        """Callers who steer alpha send a new one each time, with the same other options."""
+        if found := _FRACTIONAL_ALPHA.search(query):
+            rest = query[: found.start(1)] + b"0" + query[found.end(1) :]
+            return self._spec_of(rest).at_alpha(float(found[1]))
         return resolve(options_of(QueryParams(query)), self._context.settings, self._placements)
 
 
