@@ -39,7 +39,8 @@ class Clock:
         A time in the future counts as the present: the wall's for an event that is `arriving`, and
         otherwise that of the latest event which is not in the future.
         """
-        dated = np.sort(times[times != NO_TIME])
+        dated = np.sort(times)
+        dated = dated[np.searchsorted(dated, NO_TIME, "right") :]
         if not len(dated):
             return times
         wall = fields.now()
@@ -52,12 +53,12 @@ class Clock:
         if len(self._gap_ends):
             early, late = (np.searchsorted(self._gap_ends, dated + d) for d in (-HOUR, HOUR))
             self.outdated |= bool(np.any((early == late) & (early % 2 == 1)))
-        self._advance(dated.clip(max=horizon))
+        self._advance(dated.clip(max=horizon, out=dated))
         return self._shop_times(times.clip(max=horizon))
 
     def _advance(self, dated: Counts) -> None:
         first = dated[0] if self._latest == NO_TIME else self._latest
-        later = np.append(first, dated[dated > first])
+        later = np.append(first, dated[np.searchsorted(dated, first, "right") :])
         gaps = np.flatnonzero(np.diff(later) > DAY)
         if len(gaps):
             skips = later[gaps + 1] - later[gaps] - DAY

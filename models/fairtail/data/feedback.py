@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtail.arrays import Counts, Rows
-from fairtail.compute import kernel
+from fairtail.compute import in_blocks, kernel
 from fairtail.data.clock import DAY
 from fairtail.data.events import NO_TIME
 from fairtail.data.like_rule import (
@@ -155,12 +155,19 @@ def summarise(
 ) -> tuple[Counts, Feedback]:
     """Every user's history, end to end, and where each starts."""
     pair = user.astype(np.int64) << 32 | item
-    order = np.argsort(pair)
-    firsts = np.flatnonzero(np.diff(pair[order], prepend=-1, append=-1))
+    in_order = (pair[1:] >= pair[:-1]).all()  # As a database gives them.
+    order = np.arange(len(pair)) if in_order else np.argsort(pair)
+    pair, is_first = pair if in_order else pair[order], np.ones(len(pair) + 1, np.bool_)
+    is_first[1:-1] = pair[1:] != pair[:-1]
+    firsts = np.flatnonzero(is_first)
     del pair
     starts = np.searchsorted(user[order[firsts[:-1]]], np.arange(users + 1))
     records = np.empty(len(firsts[:-1]), FEEDBACK)
-    _summarise(records, starts, firsts, order, item, time, shop_time, signals)
+
+    def fill(first: int, stop: int) -> None:
+        _summarise(records, starts[first : stop + 1], firsts, order, item, time, shop_time, signals)
+
+    in_blocks(fill, users, 10_000)
     return starts, records
 
 
@@ -176,7 +183,7 @@ def _summarise(
     signals: Signals,
 ) -> None:
     effect, weight, units, amount, rating, seen = signals
-    for pair in range(len(records)):
+    for pair in range(starts[0], starts[-1]):
         start_record(records[pair], item[order[firsts[pair]]])
         if firsts[pair + 1] - firsts[pair] > 1:
             _put_in_order(order[firsts[pair] : firsts[pair + 1]], time, effect)

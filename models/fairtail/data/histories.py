@@ -18,13 +18,11 @@ class Histories:
     Use it from one thread. What it gives out are copies.
     """
 
-    def __init__(self, loaded: Interactions, users: Counts | None = None) -> None:
-        """`users` has the number by which each of the loaded rows is asked for, if not its own."""
-        users = np.arange(loaded.shape[0]) if users is None else users
+    def __init__(self, loaded: Interactions) -> None:
         self._loaded, self._annex, self._annex_used = loaded.pairs, NO_HISTORY, 0
         # For each user: start, length, and room in the annex, or 0 while they are not there.
-        self._spans = np.zeros((users.max(initial=-1) + 1, 3), np.int64)
-        self._spans[users, 0], self._spans[users, 1] = loaded.starts[:-1], np.diff(loaded.starts)
+        self._spans = np.zeros((loaded.shape[0], 3), np.int64)
+        self._spans[:, 0], self._spans[:, 1] = loaded.starts[:-1], np.diff(loaded.starts)
 
     @property
     def overgrown(self) -> bool:

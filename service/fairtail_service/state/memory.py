@@ -1,7 +1,6 @@
 """A worker's copy of the users and the catalogue. It goes by keys, so it outlasts a model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from fairtail.data.interactions import Interactions
 from fairtail.data.like_rule import IMPRESSION, LikeRule
 from fairtail.data.trends import Trends, Votes
 from fairtail_service.storage.changes import Change, latest_revision
-from fairtail_service.storage.event_scan import load_events
+from fairtail_service.storage.event_scan import scan_events
 from fairtail_service.storage.items import item_keys, items_of_change, load_catalogue
 from fairtail_service.storage.users import user_keys
 
@@ -31,12 +30,9 @@ class Memory:
         self._user_keys = user_keys(connection)
         self._erased: set[int] = set()
 
-        events, self.clock = load_events(connection), Clock()
-        keys = np.array([self.item_keys[item_id] for item_id in events.item_ids], np.int32)
-        by_key = [""] * (max(self.item_keys.values(), default=0) + 1)
-        events = replace(events, item=keys[events.item], item_ids=by_key)
+        events, self.clock = scan_events(connection), Clock()
         loaded = Interactions.from_events(events, rule, self.clock.read(events.time))
-        self.histories = Histories(loaded, np.array(events.user_ids, np.int64))
+        self.histories = Histories(loaded)
         self.trends = Trends.of(loaded)
         self.has_impressions = "impression" in map(rule.meaning, events.type_names)
         self._add([])  # Compile or load the kernels now, so that no request waits for them.

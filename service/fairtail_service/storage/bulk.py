@@ -83,7 +83,8 @@ def cursor_of(connection: sa.Connection) -> Any:
 
 
 def all_keys(connection: sa.Connection, table: sa.Table) -> dict[str, int]:
-    return dict(iter(connection.execute(sa.select(table.c.id, table.c.key))))
+    with closing(cursor_of(connection)) as cursor:
+        return dict(cursor.execute(f"SELECT id, key FROM {table.name}").fetchall())
 
 
 def find_keys(connection: sa.Connection, table: sa.Table, ids: Iterable[str]) -> dict[str, int]:

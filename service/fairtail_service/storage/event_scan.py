@@ -7,6 +7,7 @@ makes no Python object for a row, and is quicker and far smaller than fetching r
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from typing import Any
@@ -36,6 +37,18 @@ def load_events(connection: sa.Connection) -> Events:
 
     Rows follow the order of the real ids: the same data gives the same model, however it arrived.
     """
+    scanned, keys = scan_events(connection), user_keys(connection)
+    type_keys = {name: key for key, name in enumerate(scanned.type_names)}
+    return replace(
+        scanned,
+        user_ids=[str(keys[user_id]) for user_id in _renumber(scanned.user, keys)],
+        item_ids=_renumber(scanned.item, item_keys(connection)),
+        type_names=_renumber(scanned.type, type_keys),
+    )
+
+
+def scan_events(connection: sa.Connection) -> Events:
+    """The rows of users and items are their keys, and their ids are left blank."""
     total = connection.execute(sa.select(sa.func.count()).select_from(events)).scalar_one()
     columns: dict[str, Any] = {name: np.empty(total, kind) for name, kind in _COLUMNS.items()}
     type_keys: dict[str, int] = defaultdict(count().__next__)
@@ -59,15 +72,9 @@ def load_events(connection: sa.Connection) -> Events:
             parsed = parser.submit(parse, texts, parsed.result())
         parsed.result()
 
-    keys = user_keys(connection)
-    return Events(
-        user_ids=[str(keys[user_id]) for user_id in _renumber(columns["user_key"], keys)],
-        item_ids=_renumber(columns["item_key"], item_keys(connection)),
-        type_names=_renumber(columns["type"], type_keys),
-        user=columns.pop("user_key"),
-        item=columns.pop("item_key"),
-        **columns,
-    )
+    user, item = columns.pop("user_key"), columns.pop("item_key")
+    user_ids, item_ids = ([""] * (int(keys.max(initial=0)) + 1) for keys in (user, item))
+    return Events(user_ids, item_ids, list(type_keys), user, item, **columns)
 
 
 def _joined(connection: sa.Connection, column: sa.Column[Any]) -> sa.ColumnElement[str]:

@@ -131,7 +131,13 @@ def test_the_fast_path_answers_as_the_framework_does(client, monkeypatch):
     post_event(client, "a/b\n", "i0-0")
     queries = ["", "k=3&k=4", "k=1000&explain=1", "exclude=i1-0&exclude=i0-1&alpha=.5&scale=raw"]
     queries += ["alpha=", "k=", "tag=", "category=", "weights=none", "x=1", "include_seen=yes"]
-    queries += ["alpha=0.25", "alpha=0.6&k=3", "alpha=0.2&alpha=0.3", "exclude=alpha=0.5", "alpha=0.1x"]
+    queries += [
+        "alpha=0.25",
+        "alpha=0.6&k=3",
+        "alpha=0.2&alpha=0.3",
+        "exclude=alpha=0.5",
+        "alpha=0.1x",
+    ]
     paths = [f"/recommend/{USER}", "/recommend/a%2Fb%0A", "/recommend/", "/similar/i0-0"]
     bodies = [{}, {"user_id": USER, "history": ["i1-0", 7]}, {"candidates": []}, {"kk": 1}]
 
