@@ -24,7 +24,7 @@ PARTS = {
     "weighting-epinions": ("epinions", _WEIGHTING),
     "default-ml-1m": ("ml-1m", _DEFAULT),
     "default-gowalla": ("gowalla", _DEFAULT),
-    "budget-ml-1m": ("ml-1m", f"{_DEFAULT} --set accuracy_budget=0.05"),
+    "budget-ml-1m": ("ml-1m", f"{_DEFAULT} --set accuracy_budget=0.07"),
     "budget-gowalla": ("gowalla", f"{_DEFAULT} --set accuracy_budget=0.1"),
     "given-gowalla": ("gowalla", f"{_DEFAULT} --protocol given --set accuracy_budget=0"),
     "weights-ml-1m": ("ml-1m", f"{_DEFAULT} --protocol long-tail --weights popularity,coverage"),
@@ -34,6 +34,7 @@ _ABLATIONS = {
     "offsets": "accuracy_budget=0",
     "neighbours": "neighbours=0",
     "regulariser": "lambda_f=0",
+    "either": "accuracy_budget=0 --set lambda_f=0",
     "fine-tune": "steps=0",
 }
 PARTS |= {
