@@ -79,19 +79,36 @@ def _other_routes(name: str) -> dict[str, float]:
         "A user and 100 candidates": posts("candidates", 100),
         "`/similar`": _gets(f"/similar/{{}}?{OPTIONS}", data.item_ids),
         "A category of 200 items": _gets(personal + "&category=narrow", users),
+        "A price range": _gets(personal + "&min_value=10", users),
+        "A brand": _gets(personal + "&where=brand:b1", users),
+        "A cap for each brand": _gets(personal + "&max_per=brand:2", users),
+        "A pin": _gets(personal + f"&pin={items[0]}", users),
+        "Buy it again": _gets(personal + "&only_liked=true", users),
+        "A mix of weights": _gets(personal + "&weights=value:2,popularity:1", users),
+        "A tail target": _gets("/recommend/{}?placement=tail", users),
         "`explain`": _gets(personal + "&explain=true", users),
         "An unknown user": _gets(personal, ["nobody"]),
         "A user with fresh events": _gets(personal, users[:2000]),
+        "A search of the items": _gets("/items?q={}", data.item_ids),
+        "An item's report": _gets("/items/{}", data.item_ids),
+        "`/metrics/bias`": _gets("/metrics/bias{}", [""]),
     }
     with _ours(name) as url, _client(url) as client:
         narrow = [{"item_id": item, "categories": ["narrow"]} for item in some(200)]
-        client.put("/items", json=narrow).raise_for_status()
+        branded = [
+            {"item_id": item, "value": at % 50, "attributes": {"brand": f"b{at % 20}"}}
+            for at, item in enumerate(some(5000))
+        ]
+        for edits in narrow, branded:
+            client.put("/items", json=edits).raise_for_status()
+        client.put("/placements/tail", json={"k": 20, "tail_share": 0.3}).raise_for_status()
         rates = {}
         for kind, requests in kinds.items():
             if "fresh" in kind:
                 fresh = [{"user_id": user, "item_id": some(1)[0]} for user in users[:2000]]
                 client.post("/events", json=fresh).raise_for_status()
-            rates[kind] = load(url, requests, seconds=3).per_second
+            lists = requests[0][0].startswith(("/recommend", "/similar"))
+            rates[kind] = load(url, requests, seconds=2, connections=16 if lists else 1).per_second
     return rates
 
 
@@ -111,7 +128,7 @@ def posting_events() -> None:
 
 def editing_items() -> None:
     """Changes of price or stock a second. Each shows in lists before it is acknowledged."""
-    print_row("Data", "One to a request", "100 to a request")
+    print_row("Data", "One to a request", "100 to a request", "A new item, ms")
     for name in "tafeng", "1m-items":
         rng = np.random.default_rng(0)
         items = rng.choice(interactions_of(name).item_ids, 100_000).tolist()
@@ -125,6 +142,9 @@ def editing_items() -> None:
             with _ours(name) as url:
                 puts = [("/items", edits[at : at + size]) for at in range(0, len(edits), size)]
                 rates.append(size * load(url, puts, method="PUT").per_second)
+        with _ours(name) as url:
+            new = [("/items", {"item_id": f"new{at}", "title": "Red mug"}) for at in range(10_000)]
+            rates.append(1000 / load(url, new, connections=1, method="PUT").per_second)
         print_row(name, *(f"{rate:,.0f}" for rate in rates))
 
 
