@@ -25,7 +25,7 @@ PARTS = {
     "default-ml-1m": ("ml-1m", _DEFAULT),
     "default-gowalla": ("gowalla", _DEFAULT),
     "budget-ml-1m": ("ml-1m", f"{_DEFAULT} --set accuracy_budget=0.07"),
-    "budget-gowalla": ("gowalla", f"{_DEFAULT} --set accuracy_budget=0.1"),
+    "budget-gowalla": ("gowalla", f"{_DEFAULT} --set accuracy_budget=0.15"),
     "given-gowalla": ("gowalla", f"{_DEFAULT} --protocol given --set accuracy_budget=0"),
     "weights-ml-1m": ("ml-1m", f"{_DEFAULT} --protocol long-tail --weights popularity,coverage"),
     "value-online-retail": ("online-retail", f"{_DEFAULT} --weights value --alpha 0.1,0.25,0.5"),

@@ -100,9 +100,8 @@ def untimed_gains(task: Task, choices: Sequence[Fit]) -> Fit:
     liked = np.einsum("ij,ij->", train.likes @ embeddings.items, embeddings.users)
     usual = {"bias": -0.2, "taste_trained": 1.5 / max(float(liked) / train.likes.nnz, 0.01)}
     usual |= {"neighbours_all": 1.6} | ({"text_all": 0.5} if _has_text(task) else {})
-    # Not 0, since the ranker skips a term that has no gain.
-    prior = Scorer.of(usual | {"taste_all": -0.001}).gains
-    cells = {f"{term}_gain": (0, TERMS.index(term)) for term in (*usual, "taste_all")}
+    prior = Scorer.of(usual).gains
+    cells = {f"{term}_gain": (0, TERMS.index(term)) for term in usual}
     cells["taste_by_likes_gain"] = CONTEXT.index("likes"), TERMS.index("taste_trained")
     gains, free = prior.copy(), np.zeros(prior.shape, np.bool_)
     for name, cell in cells.items():
@@ -128,10 +127,9 @@ def untimed_gains(task: Task, choices: Sequence[Fit]) -> Fit:
 
 
 def _folded(task: Task, fit: Fit) -> Fit:
-    """Move the gains of the tastes into the users' vectors, and that of popularity into the bias.
+    """Move the gain of the taste into the users' vectors, and that of popularity into the bias.
 
-    Both are then in the score's own unit, so that sessions and new items can be sized against them,
-    and a request has only one taste to work out.
+    Both are then in the score's own unit, so that sessions and new items can be sized against them.
     """
     ranker, (users, items, bias) = sketch_ranker(fit, task), fit.embeddings
     rows, tastes, query = np.flatnonzero(task.train.likes_per_user), np.zeros_like(users), Query()
@@ -139,5 +137,5 @@ def _folded(task: Task, fit: Fit) -> Fit:
         person = Person(task.train.history(row), row)
         tastes[row] = ranker.source(person, query).scoring.profile.tastes[-1]
     gains = dict(zip(TERMS, fit.scorer.gains[0].tolist(), strict=True))
-    scorer = Scorer.of(gains | {"bias": 1, "taste_trained": 1, "taste_all": 0})
+    scorer = Scorer.of(gains | {"bias": 1, "taste_trained": 1})
     return fit._replace(embeddings=Embeddings(tastes, items, gains["bias"] * bias), scorer=scorer)
