@@ -24,7 +24,7 @@ PARTS = {
     "weighting-epinions": ("epinions", _WEIGHTING),
     "default-ml-1m": ("ml-1m", _DEFAULT),
     "default-gowalla": ("gowalla", _DEFAULT),
-    "budget-ml-1m": ("ml-1m", f"{_DEFAULT} --set accuracy_budget=0.07"),
+    "budget-ml-1m": ("ml-1m", f"{_DEFAULT} --set accuracy_budget=0.06"),
     "budget-gowalla": ("gowalla", f"{_DEFAULT} --set accuracy_budget=0.15"),
     "given-gowalla": ("gowalla", f"{_DEFAULT} --protocol given --set accuracy_budget=0"),
     "weights-ml-1m": ("ml-1m", f"{_DEFAULT} --protocol long-tail --weights popularity,coverage"),
