@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.exact import exact_list
+from benchmarks.exact import exact_list, exact_terms
 from fairtail.blocks import extremes_of
 from fairtail.data.catalogue import Item
 from fairtail.data.clock import DAY, HOUR
@@ -244,7 +244,10 @@ def test_a_list_reads_few_blocks_of_a_long_tailed_catalogue(long_tailed):
     items, person = long_tailed.index.arrays, person_of(2, 30_000, most=6)
     scoring = long_tailed.source(person, Query()).scoring
     search = start_search(items, scoring, person.history, np.empty(0, np.float32))
-    tenth_best = long_tailed.rank(person, Query(scale="raw")).scores[-1]
+    # The ceilings are on the linear score, before any net corrects it.
+    terms, context = exact_terms(long_tailed, person)
+    linear = terms @ (context @ long_tailed.model.scorer.gains)
+    tenth_best = np.sort(np.delete(linear, person.history["item"]))[-10]
     assert 0 < np.mean(search.ceilings >= tenth_best) < 0.5
 
 

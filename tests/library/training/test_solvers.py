@@ -9,14 +9,19 @@ from scipy.optimize import nnls
 from fairtail.data.clock import DAY
 from fairtail.data.interactions import Interactions
 from fairtail.data.like_rule import LikeRule
+from fairtail.settings import TrainSettings
+from fairtail.splits.protocols import training_split
 from fairtail.training.gamma import exposure_slope
+from fairtail.training.sketch import sketch_ranker
 from fairtail.training.solvers.als import fit_als
 from fairtail.training.solvers.candidates import Candidates
 from fairtail.training.solvers.coverage import solve_coverage
+from fairtail.training.solvers.gains import Examples
 from fairtail.training.solvers.neighbours import NeighbourSolver, find_followers
 from fairtail.training.solvers.offsets import fairness_gradient
-from tests.support.models import interactions_of
-from tests.support.planted import taste_groups, timed_shop
+from fairtail.training.task import Fit, Task
+from tests.support.models import interactions_of, random_model
+from tests.support.planted import events_of, taste_groups, timed_shop
 
 LIKES = interactions_of(taste_groups(groups=2, items=12, likes=4))
 
@@ -108,3 +113,23 @@ def test_gamma_is_the_slope_of_exposure_and_needs_enough_levels():
     popularity = np.arange(1, 400)
     assert exposure_slope(popularity**1.6, popularity) == pytest.approx(1.6)
     assert exposure_slope(popularity[:10], popularity[:10]) is None
+
+
+def test_rescored_examples_have_the_terms_that_a_new_search_finds():
+    pairs = taste_groups()
+    split = training_split(events_of(pairs), interactions_of(pairs), 0)
+    task, holdout = Task(split, TrainSettings(), 1.5), split.validation
+    rankers = []
+    for seed in 0, 1:
+        model = random_model(100, users=160, seed=seed)
+        fit = Fit(model.embeddings, {}, model.scorer, model.neighbours)
+        rankers.append(sketch_ranker(fit, task))
+    rescored, fresh = (Examples.of(ranker, [holdout], whole=False) for ranker in rankers)
+
+    def by_item(examples):
+        order = np.argsort(examples.rows, axis=1, kind="stable")
+        return np.take_along_axis(examples.terms, order[..., None], 1)
+
+    assert not np.allclose(by_item(rescored), by_item(fresh))
+    rescored.rescore(rankers[1], holdout)
+    assert np.allclose(by_item(rescored), by_item(fresh), atol=1e-5)
