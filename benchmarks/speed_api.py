@@ -10,11 +10,13 @@ from pathlib import Path
 import faiss
 import httpx
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 from scipy.sparse import save_npz
 
 from benchmarks import peers
 from benchmarks.data import interactions_of, print_row
-from benchmarks.processes import FAIRTAIL, Load, load, scratch_home, serving, trained_home
+from benchmarks.processes import FAIRTAIL, Load, load, run, scratch_home, serving, trained_home
 from fairtail.data.interactions import Interactions
 
 SERVE = [*FAIRTAIL, "serve"]
@@ -130,21 +132,24 @@ def editing_items() -> None:
     """Changes of price or stock a second. Each shows in lists before it is acknowledged."""
     print_row("Data", "One to a request", "100 to a request", "A new item, ms")
     for name in "tafeng", "1m-items":
-        rng = np.random.default_rng(0)
-        items = rng.choice(interactions_of(name).item_ids, 100_000).tolist()
+        rng, item_ids = np.random.default_rng(0), interactions_of(name).item_ids
+        items = rng.choice(item_ids, 100_000).tolist()
         prices = rng.lognormal(4, size=len(items)).round(2).tolist()
         edits = [
             {"item_id": item, **({"value": price} if at % 2 else {"available": price > 20})}
             for at, (item, price) in enumerate(zip(items, prices, strict=True))
         ]
+        new = [("/items", {"item_id": f"new{at}", "title": "Red mug"}) for at in range(10_000)]
         rates = []
-        for size in 1, 100:
-            with _ours(name) as url:
-                puts = [("/items", edits[at : at + size]) for at in range(0, len(edits), size)]
-                rates.append(size * load(url, puts, method="PUT").per_second)
-        with _ours(name) as url:
-            new = [("/items", {"item_id": f"new{at}", "title": "Red mug"}) for at in range(10_000)]
-            rates.append(1000 / load(url, new, connections=1, method="PUT").per_second)
+        with scratch_home(trained_home(name)) as home:
+            first_prices = {"item_id": item_ids, "value": rng.lognormal(4, size=len(item_ids))}
+            csv.write_csv(pa.table(first_prices), home / "prices.csv")
+            run(home, "import", "items", home / "prices.csv")
+            with serving(SERVE, home) as server:
+                for size, part in (1, edits[:20_000]), (100, edits[20_000:]):
+                    puts = [("/items", part[at : at + size]) for at in range(0, len(part), size)]
+                    rates.append(size * load(server.url, puts, 3, method="PUT").per_second)
+                rates.append(1000 / load(server.url, new, connections=1, method="PUT").per_second)
         print_row(name, *(f"{rate:,.0f}" for rate in rates))
 
 

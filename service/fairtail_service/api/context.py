@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Concatenate, ParamSpec, TypeVar
+from functools import cached_property
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from fastapi import Depends, Request
@@ -11,14 +12,16 @@ from starlette.concurrency import run_in_threadpool
 from fairtail.errors import NotFound
 from fairtail.ranking.weights import BUILT_IN, parse_mix, require_known
 from fairtail_service.api.event_writer import EventWriter
+from fairtail_service.api.group_commits import GroupCommits
 from fairtail_service.api.request_metrics import RequestMetrics
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.errors import Unavailable
 from fairtail_service.experiments.assignment import Experiments
 from fairtail_service.settings import Settings
 from fairtail_service.state.follower import State
+from fairtail_service.storage.changes import Change
 from fairtail_service.storage.database import Database
-from fairtail_service.storage.items import no_item
+from fairtail_service.storage.items import no_item, upsert_items
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,6 +36,10 @@ class Context:
     events: EventWriter
     requests: RequestMetrics
     experiments: Experiments
+
+    @cached_property
+    def item_edits(self) -> GroupCommits[dict[str, Any], Change]:
+        return GroupCommits("Changes of items", lambda edits: self.write(upsert_items, edits))
 
     async def read(
         self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs

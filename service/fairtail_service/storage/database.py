@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -47,6 +48,8 @@ class Database:
     def __init__(self, url: str, redis_url: str | None = None) -> None:
         self.engine = _create_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._turns = threading.Condition()
+        self._writers: list[object] = []
         self.notices = Notices()
         if redis_url:
             from fairtail_service.storage.redis_notices import RedisNotices
@@ -86,11 +89,29 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is durable once the block ends."""
-        with _writing(self.engine) as connection:
+        with self._in_turn(), _writing(self.engine) as connection:
             yield connection
             changed = connection.info.pop("changed", False)
         if changed:
             self.notices.publish()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """First come, first served. SQLite's own waiting is by polls, so a writer can starve."""
+        if not self.is_sqlite:
+            yield
+            return
+        ticket, queue = object(), self._writers
+        try:
+            with self._turns:
+                queue.append(ticket)
+                if not self._turns.wait_for(lambda: queue[0] is ticket, LOCK_WAIT_SECONDS):
+                    raise Busy
+            yield
+        finally:
+            with self._turns:
+                queue.remove(ticket)
+                self._turns.notify_all()
 
     def migrate(self) -> None:
         """Of processes that start together, one migrates and the others wait for it."""

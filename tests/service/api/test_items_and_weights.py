@@ -1,4 +1,5 @@
 import csv
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -37,6 +38,18 @@ def test_a_new_item_starts_from_its_category_and_counts_in_coverage(client):
     list_for(client, "u2-0", k=16)
     coverage = eventually(lambda: ok(client.get("/metrics/bias"))["coverage"])
     assert coverage == pytest.approx(16 / 101)
+
+
+def test_changes_sent_together_all_show_once_they_are_acknowledged(client):
+    def restock(number):
+        item = f"i1-{number}"
+        for available in False, True, False:
+            put_item(client, item, available=available, value=number)
+            assert (item in top(client, "stranger", k=100, preview=True)) == available
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(restock, range(16)))
+    assert [ok(client.get(f"/items/i1-{n}"))["value"] for n in range(16)] == list(range(16))
 
 
 def test_attributes_are_kept_replaced_and_cleared(empty_client):

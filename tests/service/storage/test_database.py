@@ -63,6 +63,19 @@ def test_a_long_write_delays_other_writes_but_not_opening(database, database_url
             changes.record(connection, "reload")
 
 
+def test_no_writer_starves_in_a_stream_of_writes(database):
+    def write_often(_):
+        for _ in range(20):
+            with database.write() as connection:
+                changes.record(connection, "reload")
+                time.sleep(0.03)
+
+    with ThreadPoolExecutor(5) as pool:  # In all, they take longer than a writer waits.
+        list(pool.map(write_often, range(5)))
+    with database.read() as connection:
+        assert changes.latest_revision(connection) == 100
+
+
 def test_a_database_from_a_newer_release_is_refused(database):
     with database.write() as connection:
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))

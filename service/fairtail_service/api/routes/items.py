@@ -20,7 +20,7 @@ from fairtail_service.bias.item_diagnostics import (
     item_exposure,
 )
 from fairtail_service.state.search import search
-from fairtail_service.storage.items import delete_item, deleted_items, no_item, upsert_items
+from fairtail_service.storage.items import delete_item, deleted_items, no_item
 
 router = APIRouter(tags=["items"], dependencies=[ADMIN_KEY])
 Title = Annotated[str, PlainValidator(clean_title, json_schema_input_type=str)]
@@ -102,7 +102,7 @@ async def list_items(
 async def put_items(context: ContextDep, edits: Annotated[ItemEdits, Body()]) -> Upserted:
     """Add or change items: all of them or none. Lists show it with no retrain."""
     if edits:
-        await context.write(upsert_items, [edit.model_dump(exclude_unset=True) for edit in edits])
+        await context.item_edits.store([edit.model_dump(exclude_unset=True) for edit in edits])
     return Upserted(upserted=len({edit.item_id for edit in edits}))
 
 
