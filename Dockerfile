@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN python -m venv /opt/fairtail
 WORKDIR /source
@@ -15,7 +15,7 @@ COPY migrations migrations
 RUN /opt/fairtail/bin/pip install --constraint constraints.txt ".[s3]"
 
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home fairtail \
     && install --directory --owner fairtail /data /models
 COPY --from=build /opt/fairtail /opt/fairtail

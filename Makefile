@@ -1,8 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v "python$$(cat .python-version)" || echo python3)
 PORT ?= 8000
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
-NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 
 .PHONY: run test lint bench
 
@@ -37,7 +37,7 @@ bench: .venv/installed-bench
 .venv/installed: pyproject.toml constraints.txt
 	@if ! { $(BIN)/python $(NEW_ENOUGH) && $(BIN)/python -m pip --version; } >/dev/null 2>&1; then \
 		$(PYTHON) $(NEW_ENOUGH) || { \
-			echo "fairtail needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }; \
+			echo "fairtail needs Python 3.14 or later. Name one: make PYTHON=/path/to/python" >&2; exit 1; }; \
 		$(PYTHON) -m venv --clear .venv; \
 	fi
 	@echo "Installing into .venv. The first time takes a few minutes."

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +33,6 @@ from fairtail_service.state.follower import State
 from fairtail_service.state.live import Live
 from fairtail_service.storage.database import Database
 
-R = TypeVar("R")
 _FIT_HEADINGS = "Data", "Seconds", "Peer", "Ratio", "Recall@20", "Peer"
 
 
@@ -135,13 +134,13 @@ def _print_fits(name: str, split: Split, ours: tuple[float, Fit], peer: tuple[fl
     print_row(name, *times, *(f"{100 * recall:.2f}" for recall in recalls))
 
 
-def _timed(work: Callable[[], R]) -> tuple[float, R]:
+def _timed[R](work: Callable[[], R]) -> tuple[float, R]:
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
 
 
-def _warm(work: Callable[[], R]) -> tuple[float, R]:
+def _warm[R](work: Callable[[], R]) -> tuple[float, R]:
     """The median of three runs, so that a first one which loads code does not count."""
     runs = [_timed(work) for _ in range(3)]
     return statistics.median(seconds for seconds, _ in runs), runs[0][1]

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba.typed
 import numpy as np
@@ -17,9 +17,6 @@ from threadpoolctl import ThreadpoolController
 
 from fairtail.kernel_cache import KernelCache
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _CGROUP = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 # Reordering sums is what lets loops use SIMD. NaN and infinity must keep their meaning.
@@ -28,12 +25,12 @@ _CACHE_LINE = 64
 _spared = 0
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a serial loop that releases the GIL."""
     return _compile(function, allocates=True)
 
 
-def kernel_in_place(function: Callable[P, R]) -> Callable[P, R]:
+def kernel_in_place[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that makes no array and returns none, so that numba need count no references.
 
     Each count is an atomic instruction, and an inner loop can spend most of its time on them.
@@ -41,7 +38,7 @@ def kernel_in_place(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, allocates=False)
 
 
-def _compile(function: Callable[P, R], *, allocates: bool) -> Callable[P, R]:
+def _compile[**P, R](function: Callable[P, R], *, allocates: bool) -> Callable[P, R]:
     options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": allocates}
     compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # No folder is writable, as in a read-only container.
@@ -50,7 +47,7 @@ def _compile(function: Callable[P, R], *, allocates: bool) -> Callable[P, R]:
 
 
 @kernel
-def packed(value: R) -> Sequence[R]:
+def packed[R](value: R) -> Sequence[R]:
     """A list of this one tuple of arrays, which a kernel takes at the cost of a single argument.
 
     numba would otherwise look over every array of the tuple, on every call.
@@ -127,7 +124,7 @@ def _native_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def in_blocks(work: Callable[[int, int], R], total: int, block: int) -> list[R]:
+def in_blocks[R](work: Callable[[int, int], R], total: int, block: int) -> list[R]:
     """Call `work(start, stop)` over `range(total)` on all CPUs, and give the results in order."""
     starts = range(0, total, block)
     if len(starts) < 2 or cpu_count() == 1:

@@ -46,11 +46,11 @@ class Links(NamedTuple):
     weight: Floats
 
     @staticmethod
-    def of(matrix: csr_array) -> "Links":
+    def of(matrix: csr_array) -> Links:
         return Links(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)
 
     @staticmethod
-    def none() -> "Links":
+    def none() -> Links:
         return Links(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
@@ -65,7 +65,7 @@ class Scorer(NamedTuple):
     output: Floats = np.empty(0, np.float32)
 
     @staticmethod
-    def of(gains: Mapping[str, float]) -> "Scorer":
+    def of(gains: Mapping[str, float]) -> Scorer:
         """With the same gains in every context, and no net."""
         matrix = np.zeros((len(CONTEXT), len(TERMS)), np.float32)
         matrix[0, [TERMS.index(term) for term in gains]] = list(gains.values())

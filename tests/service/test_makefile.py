@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def make(tmp_path):
-    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt", ".python-version"):
         shutil.copy2(ROOT / name, tmp_path)
 
     def make(*arguments, **variables):
@@ -29,9 +29,9 @@ def make(tmp_path):
 
 
 def test_too_old_a_python_is_named_and_leaves_nothing(make, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 10, 13)")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 13, 5)")
     result = make("run", f"PYTHON={sys.executable}", PYTHONPATH=str(tmp_path))
-    assert result.returncode and "needs Python 3.11" in result.stderr
+    assert result.returncode and "needs Python 3.14" in result.stderr
     assert not (tmp_path / ".venv").exists()
 
 

@@ -33,7 +33,7 @@ class Signals(NamedTuple):
     rating: Floats  # 0 for none.
     seen: Flags
 
-    def take(self, part: slice) -> "Signals":
+    def take(self, part: slice) -> Signals:
         return Signals(*(column[part] for column in self))  # type: ignore[arg-type]
 
     @property

@@ -30,14 +30,14 @@ class Votes(NamedTuple):
     sign: NDArray[np.int8]  # -1 takes a vote back.
 
     @staticmethod
-    def none() -> "Votes":
+    def none() -> Votes:
         return Votes(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.int8))
 
     @staticmethod
-    def join(parts: Sequence["Votes"]) -> "Votes":
+    def join(parts: Sequence[Votes]) -> Votes:
         return Votes(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def between(self, start: int, stop: int) -> "Votes":
+    def between(self, start: int, stop: int) -> Votes:
         return Votes(self.item[start:stop], self.time[start:stop], self.sign[start:stop])
 
 

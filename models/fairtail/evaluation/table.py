@@ -90,6 +90,9 @@ def as_text(evaluation: Evaluation) -> str:
             for line in evaluation.summaries
         ]
         first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-        lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+        lines = (
+            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)])
+            for row in rows
+        )
         blocks.append("\n".join(lines))
     return "\n\n".join([*blocks, verdict(evaluation)]).rstrip()

@@ -4,15 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtail.data.fields import clean_id, clean_number
 from fairtail.errors import BadInput
-
-T = TypeVar("T")
 
 TOTAL = r"(?i:(grand |sub)?totals?|sum|summe|gesamt):?"
 MISSING = frozenset(
@@ -97,7 +94,7 @@ class Ambiguous(Exception):
     """Nothing in the file says how to read a cell. The message names the flag that does."""
 
 
-class Convention(Generic[T]):
+class Convention[T]:
     """Reads a doubtful cell in the one way that fits all the others, and never guesses."""
 
     def __init__(

@@ -143,7 +143,9 @@ def nearly_all(fits: Callable[[str], object], cells: Sequence[str]) -> bool:
 
 def _event_layout(columns: Sequence[Sequence[str]]) -> Sequence[str] | None:
     """MovieLens's, or the start of it."""
-    fits = 2 <= len(columns) <= 4 and all(map(nearly_all, (_RATING, _UNIX_TIME), columns[2:]))
+    fits = 2 <= len(columns) <= 4 and all(
+        map(nearly_all, (_RATING, _UNIX_TIME), columns[2:], strict=False)
+    )
     return ("user", "item", "rating", "time") if fits else None
 
 

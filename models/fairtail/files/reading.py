@@ -64,7 +64,7 @@ class Reading:
         used = {column for source in sources.values() for column in source.columns}
         self.summary.unused = [label(at) for at in range(self.table.width) if at not in used]
 
-    def again(self, sources: Mapping[str, Source]) -> "Reading":
+    def again(self, sources: Mapping[str, Source]) -> Reading:
         """The same cells, read from other sources and with an account of their own."""
         other = copy(self)
         other.summary = Summary(self.summary.name, self.summary.form)
@@ -84,7 +84,7 @@ class Reading:
             if re.fullmatch(TOTAL, label) and all(map(is_numeric, sums)):
                 self._lines.drop(self.scratch, f"row = {row}", self.summary, TOTALS)
 
-    def sieves(self, progress: Progress | None) -> Iterator["Sieve"]:
+    def sieves(self, progress: Progress | None) -> Iterator[Sieve]:
         listed = ", ".join(
             f"{source.text} AS f{at}" for at, source in enumerate(self.sources.values())
         )

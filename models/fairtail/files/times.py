@@ -58,7 +58,7 @@ class TimeReader:
             return self._from_number(cell.replace(",", "."))
         try:
             moment = self._from_text(cell)
-        except (ValueError, re.error):
+        except ValueError, re.error:
             reason = "does not fit --date-format" if self._format else _UNREADABLE
             raise ValueError(reason) from None
         return milliseconds(moment, self._zone)
@@ -146,7 +146,7 @@ def _zone(name: str | None) -> tzinfo:
         return (
             time.fromisoformat(f"00:00{name}").tzinfo or UTC if name[0] in "+-" else ZoneInfo(name)
         )
-    except (ZoneInfoNotFoundError, ValueError, IndexError, OSError):
+    except ZoneInfoNotFoundError, ValueError, IndexError, OSError:
         raise BadInput(f"--timezone {name} is unknown. Try Europe/Paris or +02:00.") from None
 
 

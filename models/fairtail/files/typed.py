@@ -92,7 +92,7 @@ def json_table(name: str, form: str, reader: str, lines: Lines, scratch: Scratch
         for (one,) in scratch.rows(f"SELECT shape FROM ({shapes}) GROUP BY 1 ORDER BY min(record)"):
             shape = _merged(shape, orjson.loads(one))
         leaves = dict(_leaves(shape, ()))
-    except (orjson.JSONDecodeError, RecursionError):
+    except orjson.JSONDecodeError, RecursionError:
         raise BadInput(f"{name} is nested hundreds of levels deep: it is no table.") from None
     if not any(leaves):
         raise BadInput(f"{name} holds no JSON objects. Put one on each line, or all in a list.")

@@ -22,7 +22,7 @@ class People(NamedTuple):
     vectors: Floats
 
     @staticmethod
-    def of(people: Sequence[Person], vectors: Floats) -> "People":
+    def of(people: Sequence[Person], vectors: Floats) -> People:
         histories, rows, sessions = zip(*people, strict=True)
         # As bytes, because NumPy would compare the fields of every array that it joins.
         joined = bytearray().join([history.tobytes() for history in histories])

@@ -27,7 +27,7 @@ class Person(NamedTuple):
     row: int | None = None  # The model's; None for someone that it has no vector for.
     session: int = 0  # How many of the history's last records came with the request.
 
-    def with_session(self, rows: Rows, now: int) -> "Person":
+    def with_session(self, rows: Rows, now: int) -> Person:
         """With a session or a basket, oldest first, as the latest likes."""
         return Person(with_session(self.history, rows, now), self.row, len(rows))
 

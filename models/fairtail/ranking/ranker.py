@@ -85,7 +85,7 @@ class Lists(NamedTuple):
     scores: Floats
 
     @staticmethod
-    def of(rankings: Sequence[Ranking], k: int) -> "Lists":
+    def of(rankings: Sequence[Ranking], k: int) -> Lists:
         shape = len(rankings), k
         lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
         for line, (rows, scores, _, _) in enumerate(rankings):
@@ -93,7 +93,7 @@ class Lists(NamedTuple):
         return lists
 
     @staticmethod
-    def join(parts: Sequence["Lists"]) -> "Lists":
+    def join(parts: Sequence[Lists]) -> Lists:
         return Lists(*map(np.concatenate, zip(*parts, strict=True)))
 
     def table(self, user_ids: pa.Array, item_ids: pa.Array) -> pa.Table:

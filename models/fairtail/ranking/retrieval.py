@@ -5,7 +5,7 @@ could enter the list, and computes a dot product only if the item's own bound co
 has a net, that first corrects the scores of a shortlist.
 """
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from fairtail.ranking.terms import (
     personal_sums,
     term_table,
 )
-
-Real = TypeVar("Real", float, np.float32)
 
 SHORTLIST = 100
 _FIRST_BLOCKS = 32
@@ -59,7 +57,9 @@ class Search(NamedTuple):
 
 
 @kernel
-def mixed(relevance_share: Real, score: Real, push: Real, weight: Real) -> Real:
+def mixed[Real: (float, np.float32)](
+    relevance_share: Real, score: Real, push: Real, weight: Real
+) -> Real:
     return relevance_share * score + push * weight
 
 

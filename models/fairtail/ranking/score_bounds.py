@@ -34,7 +34,7 @@ class Signatures(NamedTuple):
     norms: Floats
 
     @staticmethod
-    def of(vectors: Floats) -> "Signatures":
+    def of(vectors: Floats) -> Signatures:
         planes = _planes_for(vectors.shape[1])
         words = np.empty((_WORDS, len(vectors)), np.uint64)
 
@@ -45,7 +45,7 @@ class Signatures(NamedTuple):
         in_blocks(fill, len(vectors), 8192)
         return Signatures(planes, words, np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
 
-    def followed_by(self, count: int, others: "Signatures", picks: Rows) -> "Signatures":
+    def followed_by(self, count: int, others: Signatures, picks: Rows) -> Signatures:
         """The first `count` of these, and then those `picks` of the others."""
         words = np.hstack([self.words[:, :count], others.words[:, picks]])
         norms = np.concatenate([self.norms[:count], others.norms[picks]])

@@ -33,7 +33,7 @@ class Words(NamedTuple):
     rows: Rows = np.empty(0, np.int32)
     hashes: NDArray[np.uint32] = np.empty(0, np.uint32)
 
-    def updated(self, items: Mapping[int, Item]) -> "Words":
+    def updated(self, items: Mapping[int, Item]) -> Words:
         """With new texts for these rows."""
         found = [[crc32(word.encode()) for word in words_of(item)] for item in items.values()]
         rows = np.fromiter(items, np.int32)

@@ -31,7 +31,7 @@ class Weights(NamedTuple):
     easing: Callable[[float], float] = lambda alpha: 1.0  # A factor on the values at each alpha.
 
     @staticmethod
-    def of(values: Floats, by_likes: Floats) -> "Weights":
+    def of(values: Floats, by_likes: Floats) -> Weights:
         return Weights(values, extremes_of(values), by_likes)
 
 

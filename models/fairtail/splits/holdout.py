@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,8 +15,6 @@ from fairtail.metrics.accuracy import Outcome
 from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Lists, Query, Ranker
 from fairtail.report import SplitKind
-
-R = TypeVar("R")
 
 _USUAL_ITEMS = 50_000
 _LEAST_SAMPLE = 1000
@@ -53,7 +51,7 @@ class Holdout:
     def of_users(cls, known: Interactions, held_out: Interactions, k: int) -> Self:
         """One request for each user with held-out likes, from what is `known` about them."""
         users = np.flatnonzero(held_out.likes_per_user)
-        requests = list(map(Request, users.tolist(), people_of(known, users)))
+        requests = list(map(Request, users.tolist(), people_of(known, users), strict=True))
         return cls(requests, held_out.likes[users], k)
 
     def __len__(self) -> int:
@@ -75,7 +73,7 @@ class Holdout:
     def sample(self, most: int) -> Self:
         return self.select(sample_of(np.arange(len(self)), most, self.truth.shape[1]))
 
-    def each(self, ranker: Ranker, work: Callable[[Ranker, int], R]) -> list[R]:
+    def each[R](self, ranker: Ranker, work: Callable[[Ranker, int], R]) -> list[R]:
         """Call `work` with each line, and the ranker as it would be at that request."""
 
         def walk(start: int, stop: int) -> list[R]:

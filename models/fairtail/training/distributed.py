@@ -8,11 +8,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import environ
-from typing import Any, TypeVar
+from typing import Any
 
 from fairtail.compute import in_blocks
-
-R = TypeVar("R")
 
 
 def _group() -> Any:
@@ -51,7 +49,7 @@ def joined() -> Iterator[None]:
         distributed.destroy_process_group()
 
 
-def from_first(value: R) -> R:
+def from_first[R](value: R) -> R:
     """Rank 0's value, on every rank. Ranks that decided for themselves could fall out of step."""
     box = [value]
     if group := _group():
@@ -59,7 +57,7 @@ def from_first(value: R) -> R:
     return box[0]
 
 
-def in_shared_blocks(work: Callable[[int, int], R], total: int, block: int) -> list[R]:
+def in_shared_blocks[R](work: Callable[[int, int], R], total: int, block: int) -> list[R]:
     """`in_blocks`, with the blocks dealt out among the ranks. Every rank gets every result."""
     ranks, starts = count(), range(0, total, block)
     mine = starts[rank() :: ranks]

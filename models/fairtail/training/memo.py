@@ -3,9 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-R = TypeVar("R")
+from typing import Any
 
 _results: ContextVar[dict[Hashable, Any]] = ContextVar("results")
 
@@ -19,7 +17,7 @@ def sharing_stages() -> Iterator[None]:
         _results.reset(token)
 
 
-def shared(data: object, key: Hashable, stage: Callable[[], R]) -> R:
+def shared[R](data: object, key: Hashable, stage: Callable[[], R]) -> R:
     """`stage()`, or inside `sharing_stages` its earlier result for this very data and key."""
     results = _results.get({})
     if (id(data), key) not in results:

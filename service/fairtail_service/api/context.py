@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Any, Concatenate
 
 import sqlalchemy as sa
 from fastapi import Depends, Request
@@ -23,9 +23,6 @@ from fairtail_service.storage.changes import Change
 from fairtail_service.storage.database import Database
 from fairtail_service.storage.items import no_item, upsert_items
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 
 @dataclass(frozen=True)
 class Context:
@@ -41,7 +38,7 @@ class Context:
     def item_edits(self) -> GroupCommits[dict[str, Any], Change]:
         return GroupCommits("Changes of items", lambda edits: self.write(upsert_items, edits))
 
-    async def read(
+    async def read[**P, R](
         self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """Run a query off the event loop."""
@@ -52,7 +49,7 @@ class Context:
 
         return await run_in_threadpool(transaction)
 
-    async def commit(
+    async def commit[**P, R](
         self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """Run a transaction off the event loop."""
@@ -63,7 +60,7 @@ class Context:
 
         return await run_in_threadpool(transaction)
 
-    async def write(
+    async def write[**P, R](
         self, work: Callable[Concatenate[sa.Connection, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """Commit, and return once this worker's ranker shows the change."""

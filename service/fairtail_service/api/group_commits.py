@@ -3,16 +3,12 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
 
 from fairtail_service.api import limits
 from fairtail_service.errors import Unavailable
 
-Row = TypeVar("Row")
-Result = TypeVar("Result")
 
-
-class GroupCommits(Generic[Row, Result]):
+class GroupCommits[Row, Result]:
     def __init__(self, name: str, commit: Callable[[list[Row]], Awaitable[Result]]) -> None:
         """`commit` gets the rows in the order that they came. `name` is their plural."""
         self._name, self._commit = name, commit

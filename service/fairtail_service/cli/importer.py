@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -24,8 +23,6 @@ from fairtail_service.storage.first_release import STORED_EARLIER, drop_stored_e
 from fairtail_service.storage.imports import Import, list_imports
 from fairtail_service.storage.item_import import count_absent, import_items
 from fairtail_service.storage.undo import undo_import
-
-T = TypeVar("T")
 
 _SHOWN = 10
 _TYPES_SHOWN = 40
@@ -104,7 +101,7 @@ def show_imports() -> None:
     _print_table(("import", "time (UTC)", "kind", "rows", "new", "state", "file"), rows)
 
 
-def _write(work: Callable[[sa.Connection], T]) -> T:
+def _write[T](work: Callable[[sa.Connection], T]) -> T:
     """In one transaction, waiting for its turn if another import is under way."""
     with opened() as (_, database):
 
@@ -137,7 +134,7 @@ def _print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
     texts = [header, *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
-        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def _cell(value: object) -> str:

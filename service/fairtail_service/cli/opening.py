@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def opened() -> Iterator[tuple["Settings", "Database"]]:
+def opened() -> Iterator[tuple[Settings, Database]]:
     from fairtail_service.settings import load_settings
     from fairtail_service.storage.database import Database
     from fairtail_service.storage.import_keys import release_abandoned_keys

@@ -15,7 +15,7 @@ _LINE_SECONDS = 15  # A long stage gets another line after this long.
 
 
 @contextmanager
-def stages() -> Iterator["Progress"]:
+def stages() -> Iterator[Progress]:
     console = Console(stderr=True, markup=False, highlight=False)
     if not console.is_terminal:
         yield _Lines(console)

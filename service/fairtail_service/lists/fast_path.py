@@ -48,7 +48,7 @@ class FastPath:
             route, make_list = _GET_ROUTES[name]
             try:
                 subject, spec = clean_id(given_id), self._spec_of(query)
-            except (ValueError, BadInput):
+            except ValueError, BadInput:
                 return None, receive
             return (route, partial(make_list, self._context, subject, spec)), receive
         if (method, path, query) == ("POST", "/recommend", b""):

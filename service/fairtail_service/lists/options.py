@@ -117,14 +117,14 @@ class ListSpec(NamedTuple):
     placement: str | None
     options: ListOptions  # The request's own.
     target: TailTarget | None  # If there is one, it chooses the alpha.
-    in_arms: dict[ArmKey, "ListSpec"]  # Kept by the first list in each arm, for those after it.
+    in_arms: dict[ArmKey, ListSpec]  # Kept by the first list in each arm, for those after it.
 
-    def at_alpha(self, alpha: float) -> "ListSpec":
+    def at_alpha(self, alpha: float) -> ListSpec:
         """For a request that named an alpha: the same with another."""
         options = self.options.model_copy(update={"alpha": alpha})
         return self._replace(query=replace(self.query, alpha=alpha), options=options, in_arms={})
 
-    def similar_to(self, item_id: str) -> "ListSpec":
+    def similar_to(self, item_id: str) -> ListSpec:
         query = replace(self.query, include_seen=False, similar=True)
         return self._replace(session=[item_id], query=query)
 

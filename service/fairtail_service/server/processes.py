@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import TypeVar
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -31,8 +30,6 @@ from fairtail_service.server.gateway import Gateway
 from fairtail_service.server.protocol import Protocol
 from fairtail_service.settings import Settings
 from fairtail_service.storage.database import Database
-
-T = TypeVar("T")
 
 SHUTDOWN_SECONDS = 10
 _RETRY_SECONDS = 1
@@ -139,7 +136,7 @@ def _worker_app(settings: Settings, access_log: bool) -> Gateway:
     return create_app(settings, access_log=access_log)
 
 
-def _once_the_database_answers(load: Callable[[], T]) -> T:
+def _once_the_database_answers[T](load: Callable[[], T]) -> T:
     """If a replacement worker failed to start, the supervisor would stop those that serve too."""
     # uvicorn's handlers only act once it has started. Until then there is nothing to finish.
     handlers = {stop: signal.signal(stop, signal.SIG_DFL) for stop in _STOPS}

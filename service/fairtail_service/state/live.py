@@ -51,13 +51,13 @@ class Live:
         self._warm()
 
     @staticmethod
-    def of(published: Published, memory: Memory, uploads: Uploads) -> "Live":
+    def of(published: Published, memory: Memory, uploads: Uploads) -> Live:
         catalogue, model = memory.catalogue.copy(), published.model
         # The model still has the items of an import that was undone.
         catalogue |= {item_id: _WITHDRAWN for item_id in model.item_ids if item_id not in catalogue}
         return Live(published, memory, uploads, ItemIndex(model, catalogue), np.empty(0, np.int32))
 
-    def updated(self, edits: Catalogue, uploads: Uploads) -> "Live":
+    def updated(self, edits: Catalogue, uploads: Uploads) -> Live:
         index, keys = self.ranker.index, self.item_keys.copy()
         for item_id in edits:  # One that was withdrawn has come back under a new key.
             if (row := index.row_of(item_id)) is not None:

@@ -30,7 +30,7 @@ class Served(NamedTuple):
     tail_slots: float = 0
     alpha: float = 0
 
-    def plus(self, other: "Served", kept: float = 1) -> "Served":
+    def plus(self, other: Served, kept: float = 1) -> Served:
         return Served(*(kept * mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -17,8 +17,6 @@ from fairtail_service.errors import Busy, OutOfSpace, ReadOnly, Unavailable, Unr
 from fairtail_service.settings import Settings
 from fairtail_service.storage import locks
 from fairtail_service.storage.notices import Notices
-
-T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 2
 _MIGRATION_WAIT_SECONDS = 600
@@ -162,7 +160,7 @@ def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgr
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def patiently(work: Callable[[], T], seconds: float, *on: type[Unavailable]) -> T:
+def patiently[T](work: Callable[[], T], seconds: float, *on: type[Unavailable]) -> T:
     """Try again after these errors, for up to `seconds`."""
     deadline = time.monotonic() + seconds
     while True:
@@ -265,7 +263,7 @@ def _explained() -> Iterator[None]:
 def _create_engine(text: str) -> sa.Engine:
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):  # Their messages may quote the password.
+    except sa.exc.ArgumentError, ValueError:  # Their messages may quote the password.
         raise BadInput(_URL_FORMS) from None
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return _create_sqlite_engine(url)

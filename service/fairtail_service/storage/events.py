@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import compress, count
 from operator import itemgetter, not_
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -25,8 +25,6 @@ from fairtail_service.storage.event_rows import (
 from fairtail_service.storage.items import items
 from fairtail_service.storage.schema import now_ms
 from fairtail_service.storage.users import erased_until, users
-
-T = TypeVar("T")
 
 _NEAR_FUTURE = 60_000  # Milliseconds: as far as repeats and other replicas' clocks put an event.
 
@@ -123,7 +121,7 @@ def _arrival_times(connection: sa.Connection, pairs: list[tuple[int, int]]) -> I
         repeats[pair] += 1
 
 
-def _spread(values: list[T], kept: Sequence[bool], missing: T) -> list[T]:
+def _spread[T](values: list[T], kept: Sequence[bool], missing: T) -> list[T]:
     """The reverse of `compress`.
 
     >>> _spread([7, 8], [True, False, True], 0)

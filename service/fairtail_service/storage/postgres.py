@@ -38,7 +38,7 @@ class _Server:
     def __init__(self) -> None:
         self._next_try: float | None = None
 
-    def connect(self, _dialect: Any, _record: Any, _args: Any, options: Any) -> "_Connection":
+    def connect(self, _dialect: Any, _record: Any, _args: Any, options: Any) -> _Connection:
         self._options = _OPTIONS | options
         connection = self._dial()
         connection.server = self
@@ -51,7 +51,7 @@ class _Server:
             return isinstance(error, psycopg.errors.ConnectionTimeout)
         return False
 
-    def _dial(self) -> "_Connection":
+    def _dial(self) -> _Connection:
         if self._next_try is not None:
             if time.monotonic() < self._next_try:
                 raise psycopg.errors.ConnectionTimeout("the server does not answer")

@@ -35,7 +35,7 @@ class RedisNotices(Notices):
                 retry=Retry(NoBackoff(), 0),
             )
             self._redis.connection_pool.make_connection()  # Only this checks the URL's options.
-        except (ValueError, TypeError, redis.RedisError):  # They may quote the password.
+        except ValueError, TypeError, redis.RedisError:  # They may quote the password.
             raise BadInput(
                 "redis_url must look like redis://:password@host:6379/0, with rediss:// for TLS, "
                 "or unix:///path/to/socket."

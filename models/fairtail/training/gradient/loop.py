@@ -32,7 +32,7 @@ def _gpu_works() -> bool:
     """torch also calls a GPU available if it is too old or too new for this build's kernels."""
     try:
         return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add_(1).item())
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         return False
 
 

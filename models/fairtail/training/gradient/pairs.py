@@ -19,14 +19,14 @@ class Pairs(NamedTuple):
     weight: Tensor
 
     @staticmethod
-    def of(likes: csr_array, device: torch.device) -> "Pairs":
+    def of(likes: csr_array, device: torch.device) -> Pairs:
         lengths = np.diff(likes.indptr)
         user = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
         weight = likes.data / np.bincount(user, likes.data)[user] / np.count_nonzero(lengths)
         columns = user, likes.indices.astype(np.int32), weight.astype(np.float32)
         return Pairs(*(torch.from_numpy(column).to(device) for column in columns))
 
-    def every(self, step: int, first: int) -> "Pairs":
+    def every(self, step: int, first: int) -> Pairs:
         return Pairs(*(column[first::step].contiguous() for column in self))
 
 

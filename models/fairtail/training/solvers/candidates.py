@@ -27,12 +27,12 @@ class Candidates(NamedTuple):
     shares: Floats  # How much of a push each line takes.
 
     @staticmethod
-    def of(lists: Lists, people: Sequence[Person], ranker: Ranker) -> "Candidates":
+    def of(lists: Lists, people: Sequence[Person], ranker: Ranker) -> Candidates:
         likes = (int(np.count_nonzero(person.history["strength"])) for person in people)
         shares = [offset_share(count, ranker.model.usual_likes) for count in likes]
         return Candidates(*lists, np.array(shares, np.float32))
 
-    def select(self, lines: Counts) -> "Candidates":
+    def select(self, lines: Counts) -> Candidates:
         return Candidates(self.rows[lines], self.scores[lines], self.shares[lines])
 
     def best_slots(self, pushes: Floats, k: int) -> Rows:
@@ -51,7 +51,7 @@ class Candidates(NamedTuple):
         slots = self.best_slots(pushes, k)
         return np.where(slots < 0, -1, np.take_along_axis(self.rows, slots, axis=1))
 
-    def pushed(self, pushes: Floats) -> "Candidates":
+    def pushed(self, pushes: Floats) -> Candidates:
         """With the pushes in the scores for good."""
         scores = self.scores + self.shares[:, None] * pushes[self.rows]
         order = np.argsort(np.where(self.rows < 0, np.inf, -scores), axis=1)

@@ -36,7 +36,7 @@ class Examples(NamedTuple):
     rows: Rows  # The item of each column, or -1.
 
     @staticmethod
-    def of(ranker: Ranker, holdouts: Sequence[Holdout], *, whole: bool) -> "Examples":
+    def of(ranker: Ranker, holdouts: Sequence[Holdout], *, whole: bool) -> Examples:
         """With `whole`, they stand for the whole catalogue, and not only for the top items."""
         lines, columns = sum(map(len, holdouts)), _DEPTH + (_MISSED + _DRAWN) * whole
         examples = Examples(
@@ -85,7 +85,7 @@ class Examples(NamedTuple):
 
         holdout.each(ranker, fill)
 
-    def top(self, depth: int) -> "Examples":
+    def top(self, depth: int) -> Examples:
         """Only the first columns, and only the requests with a held-out like among them."""
         lines = np.flatnonzero(self.hits[:, :depth].any(axis=1))
         terms, log_counts, hits = (

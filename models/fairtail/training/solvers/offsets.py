@@ -98,7 +98,7 @@ class OffsetSolver:
         # Stride away from the guess until the budget's edge is bracketed, then bisect.
         while high > low * _PRECISION * 1.001:
             ndcgs, di = measure(strength)
-            if all(map(fits, ndcgs, base_ndcgs)):
+            if all(map(fits, ndcgs, base_ndcgs, strict=True)):
                 affordable[strength], low = di, strength
                 strength = min(low * stride, math.sqrt(low * high))
             else:
