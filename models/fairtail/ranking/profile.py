@@ -147,7 +147,7 @@ def _like_weights(history: Feedback, places: Rows, session: int) -> Floats:
 
 
 @kernel
-def _scale(weights: Floats, total: float) -> None:
+def _scale(weights: Floats, total: float | np.float32) -> None:
     factor = total / weights.sum()
     for at in range(len(weights)):
         weights[at] *= factor

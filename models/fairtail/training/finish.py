@@ -84,7 +84,8 @@ def _popular_taste(embeddings: Embeddings, train: Interactions, gap: float) -> F
     """In proportion to the gap, since each method has its own scale of scores."""
     step = len(embeddings.items) // _SESSION_EXAMPLES + 1
     vectors, levels = embeddings.items[::step], np.log1p(train.popularity[::step], dtype=np.float32)
-    return _POPULAR_PULL * gap * _regress(vectors - vectors.mean(axis=0), levels - levels.mean())
+    levels -= levels.mean()
+    return _POPULAR_PULL * gap * _regress(vectors - vectors.mean(axis=0), levels)
 
 
 def _regress(inputs: Floats, targets: Floats) -> Floats:

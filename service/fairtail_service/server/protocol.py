@@ -34,7 +34,7 @@ class Protocol(HttpToolsProtocol):
         self._note_progress()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._refused:
             return
         self._unset_keepalive_if_required()
@@ -73,7 +73,7 @@ class Protocol(HttpToolsProtocol):
             self._complete = True
             super().on_message_complete()
 
-    def _feed(self, data: bytes) -> None:
+    def _feed(self, data: bytes | memoryview) -> None:
         """Java's client and `curl --http2` offer to upgrade, and the parser then skips the body.
 
         So such a request is parsed again, as if it had made no offer.

@@ -42,7 +42,7 @@ class LightGcn(MatrixFactors):
         self.register_buffer("weights", torch.from_numpy(weights).float(), persistent=False)
 
     def forward(self) -> tuple[Tensor, Tensor]:
-        nodes = _Smoothing.apply(torch.cat([self.users, self.items]), self)  # type: ignore[no-untyped-call]
+        nodes = _Smoothing.apply(torch.cat([self.users, self.items]), self)
         users, items = nodes.split([len(self.users), len(self.items)])
         return users, items
 

@@ -16,7 +16,7 @@ _GPU_CHUNK = 1 << 26  # In the same unit.
 
 def triple_scores(users: Tensor, items: Tensor, triples: Tensor) -> Tensor:
     """From lines of users (sorted), liked items and negative items, the two lines of scores."""
-    return _TripleScores.apply(users, items, triples)  # type: ignore[no-untyped-call,no-any-return]
+    return _TripleScores.apply(users, items, triples)  # type: ignore[no-any-return]
 
 
 class _TripleScores(torch.autograd.Function):

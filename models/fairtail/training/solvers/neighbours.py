@@ -40,7 +40,8 @@ class NeighbourSolver:
         self._mass = np.bincount(likes.indices, likes.data, self._items).astype(np.float32)
         # More than `count`, since a regression needs the overlaps among an item's neighbours too.
         kept = max(count, min(count * _OVERLAPS_PER_NEIGHBOUR, _MOST_OVERLAPS // self._items))
-        sides = Links.of(likes.T.tocsr()), Links.of(likes), 1 / np.sqrt(self._mass.clip(1e-9))
+        closeness = np.reciprocal(np.sqrt(self._mass.clip(1e-9)))
+        sides = Links.of(likes.T.tocsr()), Links.of(likes), closeness
         self._overlaps = _by_blocks(partial(_overlaps, *sides, kept, count), self._items)
 
     def solve(self, ridges: Sequence[float]) -> list[Links]:
