@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v "python$$(cat .python-version)" || echo python3)
 PORT ?= 8000
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 
 .PHONY: run test lint bench
