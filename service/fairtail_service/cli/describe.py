@@ -1,11 +1,12 @@
 """Versions and jobs, for people to read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from fairtail.report import BASELINES, CurvePoint, Report
 from fairtail.training.figures import CURVE_K
 from fairtail_service.cli.assignments import format_assignments
+from fairtail_service.cli.tables import print_table
 from fairtail_service.jobs.queue import Job
 from fairtail_service.registry.versions import Version
 
@@ -57,7 +58,7 @@ def version_list(versions: Sequence[Version]) -> None:
         numbers = [getattr(figures, name, None) for name in ("ndcg", "recall", "di", "apl", "lcc")]
         about = version.version, _status(version), _time(version.created_at), _method(report)
         rows.append([*about, f"{report.data.likes:,}", *map(_number, numbers)])
-    _table(
+    print_table(
         ["Version", "Status", "Trained", "Model", "Likes", "NDCG", "Recall", "DI", "APL", "LCC"],
         rows,
     )
@@ -72,7 +73,7 @@ def job_list(jobs: Sequence[Job]) -> None:
         doing = f"{job.stage} {job.progress:.0%}" if job.status == "running" else ""
         about = job.job_id, job.status, job.origin, _time(job.created_at), job.model_version or ""
         rows.append([*about, "Promoted." if job.promoted else job.reason or doing])
-    _table(["Job", "Status", "From", "Created", "Version", "Outcome"], rows)
+    print_table(["Job", "Status", "From", "Created", "Version", "Outcome"], rows)
 
 
 def _summary(report: Report) -> None:
@@ -118,7 +119,7 @@ def _summary(report: Report) -> None:
 def _curve(points: Sequence[CurvePoint]) -> None:
     names = "precision", "recall", "ndcg", "apl", "lcc", "di", "mean_value"
     rows = [[f"{p.alpha:g}", *(_number(getattr(p, name)) for name in names)] for p in points]
-    _table(["Alpha", "Precision", "Recall", "NDCG", "APL", "LCC", "DI", "Mean value"], rows)
+    print_table(["Alpha", "Precision", "Recall", "NDCG", "APL", "LCC", "DI", "Mean value"], rows)
 
 
 def _status(version: Version) -> str:
@@ -142,11 +143,3 @@ def _number(value: float | None) -> str:
 
 def _field(name: str, text: str) -> None:
     print(f"{name:<9} {text}")
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns that are never cut to the terminal's width, so that scripts can read them."""
-    lines = [header, *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())

@@ -16,6 +16,7 @@ from fairtail.files.item_file import ItemOptions, open_items
 from fairtail.files.reading import Progress
 from fairtail_service.cli.opening import opened
 from fairtail_service.cli.progress import stages
+from fairtail_service.cli.tables import print_table
 from fairtail_service.errors import Busy
 from fairtail_service.storage.database import patiently
 from fairtail_service.storage.event_import import import_events
@@ -131,10 +132,7 @@ def _time(milliseconds: int) -> str | None:
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    texts = [header, *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    for row in texts:
-        print("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
+    print_table(header, ([_cell(value) for value in row] for row in rows), indent="  ")
 
 
 def _cell(value: object) -> str:
