@@ -65,7 +65,8 @@ def exact_terms(ranker: Ranker, person: Person) -> tuple[Doubles, Doubles]:
         taste = model.embeddings.users[person.row]
         taste = (taste + mapped(overall * in_session)) / 2 if person.session else taste
 
-    words = _matrix(index.arrays.text.by_item, items, len(index.arrays.text.by_word.starts))
+    words = _matrix(index.arrays.text.by_item, items, len(index.arrays.text.by_word.spans))
+    words = words[:, np.bincount(words.indices, minlength=words.shape[1]) > 1]
     likeness = (words[liked] @ words.T) ** 2
     terms = {
         "bias": index.bias,

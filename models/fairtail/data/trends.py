@@ -86,7 +86,15 @@ class Trends:
             self.levels[line] = _log(self._counts[line])
             self.extremes[line] = extremes_of(self.levels[line])
         _add(self._counts, votes, steps)
-        changed = votes.item[votes.item >= 0]
+        self._refresh(votes.item[votes.item >= 0])
+
+    def adopt(self, item: int, source: Trends, theirs: int) -> None:
+        """Take one item's votes from trends of the same moment, under another number."""
+        if theirs < len(source.likes):
+            self._counts[:, item] = source._counts[:, theirs]
+            self._refresh(np.array([item], np.int32))
+
+    def _refresh(self, changed: Rows) -> None:
         self.likes[changed] = np.rint(self._counts[-1, changed])
         self.levels[:, changed] = _level(self._counts[:, changed])
         _refresh(self.extremes, self.levels, changed)

@@ -1,22 +1,23 @@
 """A model's items joined with today's catalogue."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairtail.arrays import Flags, Floats, Rows
-from fairtail.blocks import extremes_of
+from fairtail.blocks import extremes_of, refresh_extremes
 from fairtail.compute import kernel
 from fairtail.data.catalogue import Catalogue, Item
 from fairtail.data.segments import DISTANT
 from fairtail.metrics.figures import ItemFacts
 from fairtail.model import LINK_TERMS, Links, Model
 from fairtail.ranking.score_bounds import Signatures
-from fairtail.ranking.text import TextIndex, Words
+from fairtail.ranking.text import TextIndex, Texts, Words
 
 UNSAID = Item()
 _NO_ROWS = np.empty(0, np.int32)
@@ -60,11 +61,12 @@ def vector_of(vectors: Vectors, row: int) -> Floats:
 class ItemIndex:
     """The model's items keep their rows; newer ones follow in the catalogue's order.
 
-    Only `restock` changes it in place.
+    Only `restock` and `admit` change it in place. Its arrays may end in *spare* rows, which are
+    unavailable and wait for new items. `item_ids` and `items` stop before those.
     """
 
-    def __init__(self, model: Model, catalogue: Catalogue | None = None) -> None:
-        self.model = model
+    def __init__(self, model: Model, catalogue: Catalogue | None = None, spare: int = 0) -> None:
+        self.model, self._spare, self._rows = model, spare, len(model.item_ids)
         self.item_ids = list(model.item_ids)
         self.items = [UNSAID] * len(self)
         self.available = np.ones(len(self), np.bool_)
@@ -76,12 +78,13 @@ class ItemIndex:
         self._newer_rows: dict[str, int] = {}
         self._members: dict[str, Rows] = {}
         self._words = Words()
-        self._text = self._words.tf_idf()
+        self._admitted: dict[int, Item] = {}  # They are not in `_words` yet.
+        self._texts = Texts(self._words, len(self), 0)
         self._signatures = Signatures.of(model.embeddings.items)
         self._take_in(catalogue or {})
 
     def __len__(self) -> int:
-        return len(self.item_ids)
+        return self._rows
 
     def updated(self, edits: Catalogue) -> Self:
         """With these items added or changed. Only what they touch is worked out again."""
@@ -107,6 +110,24 @@ class ItemIndex:
         self.stray[rows] = (self.popularity[rows] <= 1) & ~self.described[rows]
         return rows
 
+    def admit(self, item_id: str, item: Item) -> int | None:
+        """Give a new item a spare row, at a cost that does not depend on the catalogue.
+
+        It stays unavailable until a `restock`. With None there is no room, and nothing has changed.
+        """
+        row = len(self.item_ids)
+        if row == len(self) or (sharing := self._texts.add(row, item)) is None:
+            return None
+        self.item_ids.append(item_id)
+        self.items.append(item)
+        self._newer_rows[item_id], self._admitted[row] = row, item
+        for category in {category.casefold() for category in item.categories}:
+            self._members[category] = np.append(self.rows_in(category), np.int32(row))
+        if not self.model.follows_trends:
+            self._place(row, item.categories)
+        self.telling[sharing] |= self._uses_text
+        return row
+
     def row_of(self, item_id: str) -> int | None:
         row = self.model.item_rows.get(item_id)
         return self._newer_rows.get(item_id) if row is None else row
@@ -126,10 +147,14 @@ class ItemIndex:
         """This replaces what it changes, because the index that it was copied from still serves."""
         model = self.model
         added = [item_id for item_id in edits if self.row_of(item_id) is None]
-        self._newer_rows = self._newer_rows | {i: row for row, i in enumerate(added, len(self))}
+        self._newer_rows = self._newer_rows | {
+            i: row for row, i in enumerate(added, len(self.item_ids))
+        }
         self.item_ids = self.item_ids + added
+        self._rows = len(self.item_ids) + self._spare
         before, self.items = self.items + [UNSAID] * len(added), self.items + [UNSAID] * len(added)
-        self.available = self._padded(self.available, True)
+        self.available = self._padded(self.available)
+        self.available[len(self.item_ids) - len(added) : len(self.item_ids)] = True
         self.values = self._padded(self.values, np.nan)
         self.in_stock, self.described = self._padded(self.in_stock), self._padded(self.described)
         self.dead_stock, self.stray = self._padded(self.dead_stock), self._padded(self.stray, True)
@@ -144,10 +169,14 @@ class ItemIndex:
         retold = {
             r: self.items[r] for r in rows.tolist() if _text(self.items[r]) != _text(before[r])
         }
+        self._members = self._members.copy()
         if retold:
-            self._words = self._words.updated(retold)
-            self._text = self._words.tf_idf()
             self._regroup(retold, before)
+        if retold or self._admitted:
+            self._words = self._words.updated(self._admitted | retold)
+        if retold or self._admitted or len(self) != len(self._texts):
+            self._texts = Texts(self._words, len(self), self._spare)
+        self._admitted = {}
         self._place_newer_items()
 
     def _padded(self, array: NDArray[Any], unsaid: Any = 0) -> NDArray[Any]:
@@ -162,7 +191,6 @@ class ItemIndex:
                 joining[category.casefold()].append(row)
         is_retold = np.zeros(len(self), np.bool_)
         is_retold[list(retold)] = True
-        self._members = self._members.copy()
         for category, rows in joining.items():
             members = self.rows_in(category)
             self._members[category] = np.union1d(
@@ -171,14 +199,20 @@ class ItemIndex:
 
     def _place_newer_items(self) -> None:
         model, trained = self.model, len(self.model.item_ids)
+        self._means: dict[str, Floats | None] = {}
         sets: dict[tuple[str, ...], int] = {(): 0}
-        # A model that follows trends has learnt how far to trust a new item's text and early likes.
-        placed = [] if model.follows_trends else self.items[trained:]
         set_of = np.zeros(len(self) - trained, np.int32)
-        set_of[: len(placed)] = [sets.setdefault(item.categories, len(sets)) for item in placed]
-        shared, bias, known = self._category_means(list(sets) if placed else [])
+        # A model that follows trends has learnt how far to trust a new item's text and early likes.
+        starts = np.zeros((1, model.embeddings.items.shape[1] + 1), np.float32)
+        known: Sequence[bool] = [False]
+        if not model.follows_trends and len(set_of):
+            placed = [sets.setdefault(item.categories, len(sets)) for item in self.items[trained:]]
+            set_of[:] = [*placed, *range(len(sets), len(sets) + self._spare)]
+            lines, known = zip(*map(self._start_for, [*sets, *[()] * self._spare]), strict=True)
+            starts = np.array(lines)
+        shared = starts[:, :-1].copy()
 
-        self.bias = np.concatenate([model.embeddings.bias, bias[set_of]])
+        self.bias = np.concatenate([model.embeddings.bias, starts[set_of, -1]])
         self.bias_extremes = extremes_of(self.bias)
         signatures = self._signatures.followed_by(trained, Signatures.of(shared), set_of)
         offsets = self._padded(model.offsets)
@@ -189,34 +223,51 @@ class ItemIndex:
             self._padded(model.repeat_rates),
             model.neighbours,
             model.followers,
-            self._text,
+            self._texts.index,
             extremes_of(signatures.norms),
             extremes_of(offsets),
         )
         # Whether a like of the item says anything about other items.
-        self.telling: Flags = np.concatenate([model.popularity > 0, known[set_of]])
-        if model.scorer.uses(*(term for term in LINK_TERMS if term.startswith("text"))):
-            self.telling |= self._padded(np.diff(self._text.by_item.starts)) > 0
+        self.telling: Flags = np.concatenate([model.popularity > 0, np.array(known)[set_of]])
+        if self._uses_text:
+            self.telling |= self._texts.index.shares_a_word(0, len(self))
 
-    def _category_means(self, sets: list[tuple[str, ...]]) -> tuple[Floats, Floats, Flags]:
-        """A vector and a bias for each set of categories, and whether any has a trained item.
+    def _place(self, row: int, categories: Sequence[str]) -> None:
+        """A spare row has a shared vector to itself."""
+        (trained, shared, shared_of), signatures = self.arrays.vectors, self.arrays.signatures
+        (start, self.telling[row]), rows = self._start_for(categories), np.array([row], np.int32)
+        shared[shared_of[row - len(trained)]], self.bias[row] = start[:-1], start[-1]
+        own = Signatures.of(start[None, :-1])
+        signatures.words[:, rows], signatures.norms[rows] = own.words, own.norms
+        refresh_extremes(self.bias_extremes, self.bias, rows)
+        refresh_extremes(self.arrays.norm_extremes, signatures.norms, rows)
 
-        If none has, nothing speaks for the set: it gets the mean vector and the lowest bias.
+    def _start_for(self, categories: Sequence[str]) -> tuple[Floats, bool]:
+        """A vector and then a bias, and whether any of the categories has a trained item.
+
+        If none has, nothing speaks for the item: it gets the mean vector and the lowest bias.
         """
+        if found := [mean for mean in map(self._mean_of, categories) if mean is not None]:
+            return np.mean(found, axis=0), True
+        return self._unknown_start, False
+
+    def _mean_of(self, category: str) -> Floats | None:
+        if category not in self._means:
+            _, vectors, bias = self.model.embeddings
+            rows = (members := self.rows_in(category))[members < len(bias)]
+            self._means[category] = (
+                np.append(vectors[rows].mean(axis=0), bias[rows].mean()) if len(rows) else None
+            )
+        return self._means[category]
+
+    @cached_property
+    def _unknown_start(self) -> Floats:
         _, vectors, bias = self.model.embeddings
-        starts = np.zeros((max(len(sets), 1), vectors.shape[1] + 1), np.float32)
-        known = np.zeros(len(starts), np.bool_)
-        if sets:
-            starts[:] = np.append(vectors.mean(axis=0), bias.min())
-        means = {}
-        for category in {category for categories in sets for category in categories}:
-            rows = self.rows_in(category)
-            if len(rows := rows[rows < len(bias)]):
-                means[category] = np.append(vectors[rows].mean(axis=0), bias[rows].mean())
-        for line, categories in enumerate(sets):
-            if found := [means[category] for category in categories if category in means]:
-                starts[line], known[line] = np.mean(found, axis=0), True
-        return starts[:, :-1].copy(), starts[:, -1].copy(), known
+        return np.append(vectors.mean(axis=0), bias.min())
+
+    @cached_property
+    def _uses_text(self) -> bool:
+        return self.model.scorer.uses(*(term for term in LINK_TERMS if term.startswith("text")))
 
 
 def _text(item: Item) -> tuple[object, ...]:

@@ -117,7 +117,7 @@ class Sourced(NamedTuple):
 
 
 class Ranker:
-    """Its trends, prices and stock change in place. For anything else, make a new one."""
+    """Trends, prices, stock and spare rows change in place. For anything else, make a new one."""
 
     def __init__(
         self,

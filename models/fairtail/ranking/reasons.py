@@ -82,7 +82,7 @@ def _pulls(items: ItemArrays, profile: Profile, listed: Rows, terms: Floats) -> 
         if sizes.max(initial=0) > 0:
             given = liked, profile.weights[weighting], listed
             if kind == TEXT:
-                ties = _likeness(items.text.by_item, len(items.text.by_word.starts), *given)
+                ties = _likeness(items.text.by_item, len(items.text.by_word.spans), *given)
             else:
                 links = items.neighbours if kind == NEIGHBOURS else items.followers
                 ties = _ties(links, len(items.offsets), *given)
@@ -115,11 +115,11 @@ def _likeness(by_item: Links, words: int, liked: Rows, weights: Floats, listed: 
     (starts, word, value), vector = by_item, np.zeros(words, np.float32)
     ties = np.zeros((len(listed), len(liked)), np.float32)
     for line, row in enumerate(listed):
-        first, last = (starts[row], starts[row + 1]) if row < len(starts) - 1 else (0, 0)
+        first, last = starts[row], starts[row + 1]
         for link in range(first, last):
             vector[word[link]] = value[link]
         for at, other in enumerate(liked):
-            if weights[at] and other < len(starts) - 1:
+            if weights[at]:
                 cosine = 0.0
                 for link in range(starts[other], starts[other + 1]):
                     cosine += value[link] * vector[word[link]]

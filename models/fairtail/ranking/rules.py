@@ -1,8 +1,9 @@
 """A merchandiser's rules: filters before ranking, and pins, rotation and caps after it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fairtail.ranking.item_index import ItemIndex
 CATEGORY = "category"
 _FIRST_ROUND = 32
 _NAMES_KEPT = 64
+_NO_ROWS = np.empty(0, np.int32)
 
 Best = Callable[[Flags, int], Doubles]
 """Up to so many of these items, best first. The third column has their rows."""
@@ -99,7 +101,7 @@ class RuleBook:
     def __init__(self, index: ItemIndex) -> None:
         self._index = index
         # On demand, since most attributes are never in a rule, and some differ for every item.
-        self._groups = lru_cache(_NAMES_KEPT)(partial(_group_arrays, index))
+        self._groups = lru_cache(_NAMES_KEPT)(partial(_Groups, index.items))
 
     def filtered(self, allowed: Flags, rules: Rules) -> Flags:
         """An item with no value is outside every price range."""
@@ -149,11 +151,25 @@ class RuleBook:
     def _members(self, name: str, text: str) -> Rows:
         if name == CATEGORY:
             return self._index.rows_in(text)
-        return self._groups(name).get(text, np.empty(0, np.int32))
+        return self._groups(name).rows_with(text)
 
 
-def _group_arrays(index: ItemIndex, name: str) -> dict[str, Rows]:
-    return {text: np.array(rows, np.int32) for text, rows in group_rows(index.items, name).items()}
+class _Groups:
+    """The rows of each text of one attribute, in a list of items that may grow."""
+
+    def __init__(self, items: Sequence[Item], name: str) -> None:
+        self._items, self._name = items, name
+        self._rows: dict[str, Rows] = {}
+        self._grouped, self._lock = 0, Lock()
+
+    def rows_with(self, text: str) -> Rows:
+        with self._lock:
+            if more := self._items[self._grouped :]:
+                for each, places in group_rows(more, self._name).items():
+                    rows = np.array(places, np.int32) + self._grouped
+                    self._rows[each] = np.append(self._rows.get(each, _NO_ROWS), rows)
+                self._grouped += len(more)
+        return self._rows.get(text, _NO_ROWS)
 
 
 def only(allowed: Flags, groups: Iterable[Rows]) -> Flags:

@@ -8,13 +8,11 @@ first k slots hold the share on average, and short lists have one only for the k
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
 from fairtail.blocks import no_sums, sum_of
 from fairtail.compute import kernel
 from fairtail.data.feedback import NO_HISTORY, Feedback
-from fairtail.model import Links
 from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import ALL, Profile
 from fairtail.ranking.retrieval import Mix
@@ -29,9 +27,7 @@ class Trials:
     ) -> None:
         """`rows` are the items on trial, in order, and `sample` stands for all users."""
         self.rows, self._share = rows, share
-        by_item, (starts, target, weight) = index.arrays.text
-        by_word = csr_array((weight, target, starts), (len(starts) - 1, len(index)))
-        self._text = TextIndex(by_item, Links.of(by_word[:, rows]))
+        self._text = index.arrays.text.among(rows)
         fits = (self._fits(profile, NO_HISTORY, index.available) for profile in sample)
         self._usual = np.sort([fit.max() for fit in fits])
 

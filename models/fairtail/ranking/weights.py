@@ -19,7 +19,7 @@ NEUTRAL = 0.5
 GAP_DEPTH = 100
 MOST_IN_MIX = 8
 _MOST_DRIFT = 0.005  # Of any item's percentile.
-_QUICKLY_MADE = 5000  # Items.
+QUICKLY_MADE = 5000  # Items.
 
 
 class Weights(NamedTuple):
@@ -122,7 +122,7 @@ class WeightMaker:
         self._solved = np.pad(
             index.model.coverage_weights, (0, len(index) - len(index.model.item_ids))
         )
-        items = np.bincount(likes)
+        items = np.bincount(likes[: len(index.item_ids)])
         pushed = np.bincount(likes[~self._unpushed], minlength=len(items))
         self._rarity, self._rarity_if_pushed = _rarity(items), _rarity(pushed)
         self._pushed_mass = float(pushed @ np.arange(1, len(items) + 1))
@@ -142,7 +142,7 @@ class WeightMaker:
     @property
     def outdated(self) -> bool:
         """Whether items have changed so much that the spread should be taken again."""
-        return self._drift > (_MOST_DRIFT if len(self._index) > _QUICKLY_MADE else 0)
+        return self._drift > (_MOST_DRIFT if len(self._index) > QUICKLY_MADE else 0)
 
     def built_in(self) -> dict[str, Scaled]:
         made = {name: self._scaled(by_scale) for name, by_scale in self._of(slice(None)).items()}
@@ -153,8 +153,9 @@ class WeightMaker:
         return dict(made)
 
     def given(self, values: Doubles) -> Scaled:
-        """An upload."""
-        return self._scaled(Percentiles(values, self._index.popularity).scaled(values))
+        """An upload. It has no value for a spare row, which gets 0 as an item that it omits."""
+        ranks = Percentiles(values, self._index.popularity[: len(values)])
+        return self._scaled(ranks.scaled(np.pad(values, (0, len(self._index) - len(values)))))
 
     def refresh(self, weights: Mapping[str, Scaled], rows: Rows) -> None:
         """Change the built-in weights in place, after these rows of the index were restocked."""

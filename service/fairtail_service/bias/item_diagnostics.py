@@ -132,9 +132,7 @@ def _causes(ranker: Ranker, row: int) -> Iterator[str]:
 def _has_kin(ranker: Ranker, row: int) -> bool:
     """Whether the model can place the item by a category or a word that another item has too."""
     index = ranker.index
-    (starts, words, _), by_word = index.arrays.text
-    own_words = words[starts[row] : starts[row + 1]] if row < len(starts) - 1 else words[:0]
-    shared_word = (np.diff(by_word.starts)[own_words] > 1).any()
+    (shared_word,) = index.arrays.text.shares_a_word(row, row + 1)
     shared_category = any(len(index.rows_in(name)) > 1 for name in index.items[row].categories)
     return bool(index.telling[row] and (shared_word or shared_category))
 

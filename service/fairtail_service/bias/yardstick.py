@@ -9,7 +9,7 @@ import numpy as np
 
 from fairtail.arrays import Counts, Doubles, Flags, Rows
 from fairtail.data.catalogue import Item
-from fairtail.data.segments import DISTANT, HEAD, Segments
+from fairtail.data.segments import DISTANT, Segments
 from fairtail.metrics import bias
 from fairtail.metrics.figures import ItemFacts
 from fairtail_service.state.live import Live
@@ -34,10 +34,6 @@ class Yardstick:
     available: Flags
     gamma: float
     restocks: int = 0
-
-    def is_tail(self, item_keys: Rows) -> Flags:
-        tail: Flags = self.segments[self.rows_by_key.take(item_keys, mode="clip")] != HEAD
-        return tail
 
     @cached_property
     def likes(self) -> Counts:

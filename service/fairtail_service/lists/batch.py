@@ -16,7 +16,6 @@ from fairtail.ranking.ranker import LIST_SCHEMA, Lists
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.bias.trials import tried_items
-from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.lists.options import ListOptions, ListSpec, resolve
 from fairtail_service.lists.routes import count_list, rank_list
 from fairtail_service.settings import Settings
@@ -55,7 +54,7 @@ def write_lists(
         users = named or live.memory.user_ids()
         with database.read() as connection:
             signer = ListIds(home_secret(connection))
-        recorder = Recorder(database, signer, yardstick_of(live).is_tail) if list_ids else None
+        recorder = Recorder(database, signer, live.is_tail) if list_ids else None
 
         extra = [name for name, wanted in (("title", titles), ("list_id", list_ids)) if wanted]
         schema = pa.schema([*LIST_SCHEMA, *((name, pa.string()) for name in extra)])

@@ -22,7 +22,6 @@ from fairtail_service.api.routes import bias, events, items, monitoring, trainin
 from fairtail_service.bias.list_ids import ListIds
 from fairtail_service.bias.recorder import Recorder
 from fairtail_service.bias.trials import watching_trials
-from fairtail_service.bias.yardstick import yardstick_of
 from fairtail_service.dashboard import routes as dashboard
 from fairtail_service.errors import Unavailable
 from fairtail_service.experiments.assignment import Experiments
@@ -98,7 +97,7 @@ def _load(settings: Settings) -> Context:
             list_ids = ListIds(home_secret(connection))
         state = State(database, settings)
         on_failure.pop_all()
-    recorder = Recorder(database, list_ids, lambda keys: yardstick_of(state.current).is_tail(keys))
+    recorder = Recorder(database, list_ids, state.is_tail)
     writer = EventWriter(database, state, recorder)
     arms = Experiments(database, settings, state, Enrolment(database, recorder.is_tail))
     return Context(settings, database, state, recorder, writer, RequestMetrics(), arms)

@@ -1,9 +1,9 @@
 """Keeps a worker's memory and ranker in step with the change log.
 
-Each kind of change refreshes only its own state. Events, erasures, placements, prices and stock
-apply on the event loop. New items, texts and weights give a new ranker that shares the rest with
-the old one, a promotion a new item index, and an import of events a new memory. Those are built in
-a thread, while the old ones go on serving and following the log.
+Each kind of change refreshes only its own state. Events, erasures, placements, prices, stock and
+new items apply on the event loop. Changed texts, weights and many items at once give a new ranker
+that shares the rest with the old one, a promotion a new item index, and an import of events a new
+memory. Those are built in a thread, while the old ones go on serving and following the log.
 """
 
 import asyncio
@@ -12,6 +12,9 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 
+import numpy as np
+
+from fairtail.arrays import Flags, Rows
 from fairtail.data.catalogue import Catalogue
 from fairtail.data.like_rule import LikeRule
 from fairtail.errors import DamagedModel
@@ -64,6 +67,9 @@ class State:
         if self.current is None:
             raise Unavailable(self._model_fault)
         return self.current
+
+    def is_tail(self, item_keys: Rows) -> Flags:
+        return self.current.is_tail(item_keys) if self.current else np.ones(len(item_keys), bool)
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:

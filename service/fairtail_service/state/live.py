@@ -5,21 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairtail.arrays import Rows
+from fairtail.arrays import Flags, Rows
 from fairtail.data.catalogue import Catalogue, Item
+from fairtail.data.segments import HEAD
 from fairtail.data.trends import Votes
 from fairtail.model import Model
 from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.reasons import explain
+from fairtail.ranking.weights import QUICKLY_MADE
 from fairtail_service.state.memory import Memory
 from fairtail_service.storage.weights import WeightVector
 
 Uploads = Mapping[str, WeightVector]
 MOST_ON_TRIAL = 2000
 _SAMPLED_USERS = 400
-_MOST_RESTOCKED = 10_000  # More would hold up the event loop.
+_MOST_RESTOCKED, _MOST_ADMITTED = 10_000, 200  # More would hold up the event loop.
+_SPARE_SHARE = 0.02  # Once the catalogue has grown by this much, its words are weighed afresh.
 _WITHDRAWN = Item(available=False)
 
 
@@ -30,7 +33,7 @@ class Published(NamedTuple):
 
 
 class Live:
-    """Only its trends, trials, prices and stock change, on the event loop. A thread builds it."""
+    """A thread builds it. Trends, trials, prices, stock and new items come on the event loop."""
 
     def __init__(
         self, published: Published, memory: Memory, uploads: Uploads, index: ItemIndex, keys: Rows
@@ -40,12 +43,16 @@ class Live:
         weights = {name: vector.for_items(index.item_ids) for name, vector in uploads.items()}
         self.ranker = Ranker(index, uploads=weights)
         self.restocks = 0
+        self._awaited = {
+            i for vector in uploads.values() for i in vector.others_than(index.item_ids)
+        }
         self._user_rows = index.model.user_rows
 
         newer = [memory.item_keys.get(item_id, 0) for item_id in index.item_ids[len(keys) :]]
-        self.item_keys = np.concatenate([keys, np.array(newer, np.int32)])
+        spare = len(index) - len(index.item_ids)
+        self.item_keys = np.pad(np.concatenate([keys, np.array(newer, np.int32)]), (0, spare))
         # The last entry stays -1, and stands for every newer key too.
-        self.rows_by_key = np.full(self.item_keys.max() + 2, -1, np.int32)
+        self.rows_by_key = np.full(self.item_keys.max() + 2 * spare + 2, -1, np.int32)
         self.rows_by_key[self.item_keys] = np.arange(len(index))
         self.rows_by_key[0] = -1
         self._warm()
@@ -55,19 +62,27 @@ class Live:
         catalogue, model = memory.catalogue.copy(), published.model
         # The model still has the items of an import that was undone.
         catalogue |= {item_id: _WITHDRAWN for item_id in model.item_ids if item_id not in catalogue}
-        return Live(published, memory, uploads, ItemIndex(model, catalogue), np.empty(0, np.int32))
+        spare = int(_SPARE_SHARE * len(catalogue)) if len(catalogue) > QUICKLY_MADE else 0
+        index = ItemIndex(model, catalogue, spare)
+        return Live(published, memory, uploads, index, np.empty(0, np.int32))
 
     def updated(self, edits: Catalogue, uploads: Uploads) -> Live:
-        index, keys = self.ranker.index, self.item_keys.copy()
+        index = self.ranker.index
+        keys = self.item_keys[: len(index.item_ids)].copy()
         for item_id in edits:  # One that was withdrawn has come back under a new key.
             if (row := index.row_of(item_id)) is not None:
                 keys[row] = self.memory.item_keys[item_id]
         return Live(self.published, self.memory, uploads, index.updated(edits), keys)
 
     def restock(self, edits: Catalogue) -> Catalogue:
-        """Take in changes of price and stock at once. Gives the edits that need a new `Live`."""
+        """Take in prices, stock and a few new items at once. Gives the edits that need a build."""
+        if len(edits) > _MOST_RESTOCKED:
+            return edits
         index, keys, quick = self.ranker.index, self.memory.item_keys, {}
-        for item_id, item in edits.items() if len(edits) <= _MOST_RESTOCKED else ():
+        new = [item_id for item_id in edits if index.row_of(item_id) is None]
+        for item_id in new if len(new) <= _MOST_ADMITTED else ():
+            self._admit(item_id, edits[item_id])
+        for item_id, item in edits.items():
             if (
                 index.is_restock(item_id, item)
                 and self.item_keys[index.row_of(item_id)] == keys[item_id]
@@ -78,6 +93,21 @@ class Live:
         self.ranker.restock(quick)
         self.restocks += 1
         return {item_id: item for item_id, item in edits.items() if item_id not in quick}
+
+    def _admit(self, item_id: str, item: Item) -> None:
+        """If there is room for it, and no upload has a weight waiting for it."""
+        key = self.memory.item_keys[item_id]
+        if item_id in self._awaited or key >= len(self.rows_by_key) - 1:
+            return
+        if (row := self.ranker.index.admit(item_id, item)) is not None:
+            self.item_keys[row], self.rows_by_key[key] = key, row
+            self.ranker.trends.adopt(row, self.memory.trends, key)
+
+    def is_tail(self, item_keys: Rows) -> Flags:
+        """For each key, whether the item is outside the head. One that is not known here is."""
+        rows = self.rows_by_key.take(item_keys, mode="clip")
+        tail: Flags = (self.ranker.index.segments.take(rows) != HEAD) | (rows < 0)
+        return tail
 
     def start(self) -> None:
         self.ranker.trends = self.memory.trends.take(self.item_keys)

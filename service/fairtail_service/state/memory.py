@@ -12,6 +12,7 @@ from fairtail.data.histories import Histories
 from fairtail.data.interactions import Interactions
 from fairtail.data.like_rule import IMPRESSION, LikeRule
 from fairtail.data.trends import Trends, Votes
+from fairtail_service.state.search import Finder
 from fairtail_service.storage.changes import Change, latest_revision
 from fairtail_service.storage.event_scan import scan_events
 from fairtail_service.storage.items import item_keys, items_of_change, load_catalogue
@@ -25,6 +26,7 @@ class Memory:
         self.rule = rule
         self._revision = latest_revision(connection)
         self.catalogue = load_catalogue(connection)
+        self._finder = Finder(self.catalogue)
         self.edits: dict[str, Item] = {}  # Those of the catalogue that the ranker has yet to get.
         self.item_keys = item_keys(connection)
         self._user_keys = user_keys(connection)
@@ -45,9 +47,14 @@ class Memory:
         key = self._user_keys.get(user_id)
         return None if key in self._erased else key
 
-    def likes_of(self, item_id: str) -> int:
-        key, likes = self.item_keys[item_id], self.trends.likes
-        return int(likes[key]) if key < len(likes) else 0
+    def search(self, text: str) -> list[str]:
+        """Among equal matches the most liked leads, and then the oldest. Any thread may ask."""
+
+        def order(item_id: str) -> tuple[int, int]:
+            key, likes = self.item_keys[item_id], self.trends.likes
+            return -int(likes[key]) if key < len(likes) else 0, key
+
+        return self._finder.search(text, order)
 
     def apply(self, change: Change) -> Votes | None:
         """Gives what it does to the trends, by item key."""
@@ -80,6 +87,7 @@ class Memory:
         self.item_keys |= keys
         self.catalogue.update(edits)
         self.edits.update(edits)
+        self._finder.note(edits)
         for change in since:
             self._apply_to_items(change)
 
@@ -89,8 +97,10 @@ class Memory:
 
     def _edit(self, key: int, item_id: str, item: Item) -> None:
         self.item_keys[item_id] = key
-        if item != self.catalogue.get(item_id):
+        if item != (before := self.catalogue.get(item_id)):
             self.catalogue[item_id] = self.edits[item_id] = item
+            if before is None or before.title != item.title:
+                self._finder.note([item_id])
 
     def _add(self, events: Sequence[Sequence[Any]]) -> Votes:
         users, items, times, types, ratings, quantities = (

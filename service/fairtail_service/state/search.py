@@ -1,31 +1,63 @@
 """Finding items by id or title."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from threading import Lock
+from typing import Any
 
-from fairtail.data.catalogue import Catalogue
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairtail.data.catalogue import Catalogue, Item
 
 _ARTICLES = frozenset(["the", "a", "an"])
 _BRACKETED = re.compile(r"\([^()]*\)")
+_MOST_RENAMED = 5000
 
 
-def search(catalogue: Catalogue, text: str, likes: Callable[[str], int]) -> list[str]:
-    """The ids of the items that match, best first. Among equal matches the most liked leads.
+class Finder:
+    """It scans one array of names, made at the first search, and the few that changed since.
 
-    >>> from fairtail.data.catalogue import Item
     >>> titles = "Upside Down", "Matrix Reloaded, The", "Matrix, The (1999)", "Up (2009)", "Cup"
-    >>> films = {str(number): Item(title) for number, title in enumerate(titles)}
-    >>> [search(films, text, lambda _: 0) for text in ("The Matrix", "up", "4 ")]
+    >>> finder = Finder({str(number): Item(title) for number, title in enumerate(titles)})
+    >>> [finder.search(text, int) for text in ("The Matrix", "up", "4 ")]
     [['2', '1'], ['3', '0', '4'], ['4']]
     """
-    wanted, grades = _words(text), {}
-    for item_id, item in catalogue.items():
-        named = f"{item.title or ''} {item_id}".casefold()
-        if item_id in (text, text.strip()):
-            grades[item_id] = 0
-        elif wanted and all(word in named for word in wanted):
-            grades[item_id] = _grade(wanted, item.title or "")
-    return sorted(grades, key=lambda item_id: (grades[item_id], -likes(item_id)))
+
+    def __init__(self, catalogue: dict[str, Item]) -> None:
+        self._catalogue, self._lock = catalogue, Lock()
+        self._names: pa.Table | None = None
+        self._renamed: set[str] = set()
+
+    def note(self, item_ids: Iterable[str]) -> None:
+        """After the catalogue has gained these items, or changed their titles."""
+        self._renamed.update(item_ids)
+
+    def search(self, text: str, order: Callable[[str], Any]) -> list[str]:
+        """The ids of the items that match, best first, and then by `order`. Any thread may ask."""
+        with self._lock:
+            if self._names is None or len(self._renamed) > _MOST_RENAMED:
+                self._renamed = set()
+                self._names = _names_of(self._catalogue.copy())
+            names, renamed = self._names, self._renamed.copy()
+        wanted, grades = _words(text), {}
+        for word in wanted:
+            names = names.filter(pc.match_substring(names["name"], word))
+        for item_id in renamed.union(names["id"].to_pylist()) if wanted else ():
+            item = self._catalogue[item_id]
+            if all(map(_name_of(item_id, item).__contains__, wanted)):
+                grades[item_id] = _grade(wanted, item.title or "")
+        grades |= {item_id: 0 for item_id in (text, text.strip()) if item_id in self._catalogue}
+        return sorted(grades, key=lambda item_id: (grades[item_id], order(item_id)))
+
+
+def _names_of(catalogue: Catalogue) -> pa.Table:
+    columns = list(catalogue), list(map(_name_of, catalogue, catalogue.values()))
+    return pa.table([pa.array(each, pa.large_string()) for each in columns], ["id", "name"])
+
+
+def _name_of(item_id: str, item: Item) -> str:
+    return f"{item.title or ''} {item_id}".casefold()
 
 
 def _grade(wanted: list[str], title: str) -> int:

@@ -97,8 +97,8 @@ def delete_item(connection: sa.Connection, item_id: str) -> Change:
     return record(connection, "items", [[key, item_id, None, [], None, False, {}]])
 
 
-def deleted_items(connection: sa.Connection, among: str | None = None) -> set[str]:
-    chosen = sa.true() if among is None else items.c.id == among
+def deleted_items(connection: sa.Connection, among: Sequence[str] | None = None) -> set[str]:
+    chosen = sa.true() if among is None else items.c.id.in_(bulk.listed(connection, among))
     return set(connection.scalars(sa.select(items.c.id).where(chosen, _deleted)))
 
 

@@ -59,6 +59,14 @@ class WeightVector:
         values[found.drop_null().to_numpy()] = self.table["weight"].filter(found.is_valid())
         return values
 
+    def others_than(self, item_ids: Sequence[str]) -> list[str]:
+        """The items that it names, but for these."""
+        named = self.table["item_id"]
+        others: list[str] = named.filter(
+            pc.invert(pc.is_in(named, pa.array(item_ids, pa.string())))
+        ).to_pylist()
+        return others
+
 
 def put_weights(connection: sa.Connection, name: str, vector: WeightVector) -> Change:
     _check_name(name)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from benchmarks.exact import exact_list, exact_terms
 from fairtail.blocks import extremes_of
@@ -18,6 +19,7 @@ from fairtail.ranking.profile import Person
 from fairtail.ranking.ranker import Query, Ranker
 from fairtail.ranking.reasons import explain
 from fairtail.ranking.retrieval import start_search
+from fairtail.ranking.rules import parse_rules
 from fairtail.ranking.terms import log1p
 from fairtail.ranking.weights import BUILT_IN
 from tests.support.models import person_liking, random_model
@@ -280,3 +282,54 @@ def test_a_restock_gives_the_lists_of_a_new_ranker(long_tailed):
 
     ranker.restock({i: catalogue[i]._replace(value=0.5) for i in model.item_ids[:20]})
     assert ranker.outdated
+
+
+NEWCOMERS = {
+    "kin": Item("w3 v3 v3 only7", ("c1",), 5.0),
+    "bare": Item(),
+    "first": Item("Linen throw", ("Soft", "c2"), attributes={"brand": "Acme"}),
+    "second": Item("Linen cushion w3", ("soft",), 9.0, attributes={"brand": "ACME"}),
+    "gone": Item("w3", available=False),
+    **{f"more{n}": Item(f"w3 linen only{n}") for n in range(12)},
+}
+
+
+def test_items_in_spare_rows_give_the_lists_of_a_new_index(each_ranker):
+    def at_now(index):
+        return Ranker(index, Trends(np.tile(index.popularity, (5, 1)) * 1.0, NOW))
+
+    index = ItemIndex(each_ranker.model, CATALOGUE, spare=20)
+    ranker, by_brand = at_now(index), Query(rules=parse_rules(where=["brand:acme"]))
+    assert not len(ranker.rank(Person(), by_brand).rows)
+    for item_id, item in NEWCOMERS.items():
+        assert index.admit(item_id, item) == len(index.item_ids) - 1
+        ranker.restock({item_id: item})
+
+    fresh = at_now(ItemIndex(each_ranker.model, CATALOGUE | NEWCOMERS))
+    rebuilt, count = at_now(index.updated({})), len(fresh.index)
+    assert index.telling[:count].tolist() == fresh.index.telling.tolist()
+    for session in ["i7"], ["kin", "i20"], ["first"], ["second", "bare"]:
+        person = ranker.with_session(person_of(2), session)
+        for query in Query(400), Query(400, categories=["SOFT", "c1"]), by_brand:
+            ours, again, theirs = (each.rank(person, query) for each in (ranker, rebuilt, fresh))
+            if query is not by_brand:
+                assert ours.rows.tolist() == exact_list(ranker, person, query)[0].tolist()
+            assert set(ours.rows) == set(theirs.rows) != set()
+            assert again.rows.tolist() == theirs.rows.tolist()
+
+    def cosines(each):
+        starts, words, weight = each.index.arrays.text.by_item
+        matrix = csr_array((weight, words, starts))[:count]
+        return (matrix @ matrix.T).toarray()
+
+    # Only the words' rarities differ, which are those of the moment when each item came.
+    assert ((cosines(ranker) > 0) == (cosines(fresh) > 0)).all()
+    assert np.abs(cosines(ranker) - cosines(fresh)).mean() < 0.002
+
+
+@pytest.mark.parametrize("title", [" ".join(f"new{n}" for n in range(9)), "w1 " * 3 + "mug"])
+def test_an_item_with_no_room_changes_nothing(ranker, title):
+    index = ItemIndex(ranker.model, CATALOGUE, spare=2)
+    fitted = [index.admit(f"new{n}", Item(f"{title} size{n}")) for n in range(3)]
+    assert fitted == ([None] * 3 if "new" in title else [305, 306, None])
+    assert index.row_of("new2") is None and len(index.items) == 307 - 2 * ("new" in title)

@@ -16,6 +16,11 @@ def test_search_ranks_the_id_then_the_title_then_the_most_liked(client):
     assert found(client, q="Up ") == ["Up", "x", "i0-0", "i0-20"]
     assert found(client, q="Up", offset=1, limit=2) == ["x", "i0-0"]
     assert ok(client.get("/items?limit=1"))["total"] == len(found(client, limit=1000)) == 102
+    put_item(client, "x", title="Down")
+    put_item(client, "later", title="Up")
+    assert found(client, q="up") == ["later", "i0-0", "i0-20", "Up"]
+    ok(client.delete("/items/Up"))
+    assert ok(client.get("/items?q=up"))["total"] == 3 and found(client, q="dow") == ["x"]
 
 
 def test_a_deleted_item_is_gone_until_it_is_described_again(shop_home):

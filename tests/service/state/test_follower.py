@@ -202,3 +202,32 @@ def test_an_import_of_items_keeps_the_histories(client, elsewhere, tmp_path):
         import_items(connection, rows, sync=False)
     eventually(lambda: top(client, "u0-0")[0] == second)
     assert "fresh" in top(client, "u0-0", k=200) and state_of(client).memory is memory
+
+
+def test_new_items_join_a_large_catalogue_in_place_until_its_spare_rows_run_out(
+    settings, monkeypatch
+):
+    monkeypatch.setattr("fairtail_service.state.live.QUICKLY_MADE", 0)
+    monkeypatch.setattr("fairtail_service.state.live._SPARE_SHARE", 0.03)
+    monkeypatch.setattr("fairtail.ranking.weights.QUICKLY_MADE", 0)
+    with open_client(settings) as client:
+        ok(client.put("/weights/sale", json={"awaited": 1}))
+        put_item(client, "i0-0", categories=["cups"])
+        state, live = state_of(client), state_of(client).live
+        put_item(client, "cup", title="Green cup", categories=["cups"])
+        post_event(client, "u0-0", "clicked")
+        post_event(client, "u0-1", "clicked")
+        assert ok(client.get("/items/clicked"))["likes"] == 2
+        assert top(client, "nobody", category="cups") == ["i0-0", "cup"]
+        assert ok(client.get("/similar/cup"))["items"][0]["item_id"].startswith("i0-")
+        assert "clicked" not in top(client, "u0-0", k=200)
+        assert len(top(client, "nobody", k=200)) == yardstick_of(live).available.sum() == 102
+        assert state.live is live
+
+        put_item(client, "awaited", title="Sale cup")
+        assert top(client, "u0-0", weights="sale", alpha=1, k=1) == ["awaited"]
+        live = state.live
+        for number in range(4):
+            assert state.live is live
+            put_item(client, f"new{number}", title="Mug")
+        assert state.live is not live and len(top(client, "nobody", k=200)) == 107

@@ -25,7 +25,7 @@ _LIKES_PER_USER = 1000  # A user costs the square of this.
 _OVERLAPS_PER_NEIGHBOUR = 6
 _MOST_OVERLAPS = 60_000_000
 _SWEEPS = 6
-_BLOCK = 256
+_BLOCK, _MOST_BLOCKS = 256, 256
 _WINDOW = 10
 _BY_DISTANCE = 0.8 ** (np.arange(_WINDOW + 1) - 1.0)
 _BACKWARDS = 0.4
@@ -90,7 +90,8 @@ class _Sequence(NamedTuple):
 
 def _by_blocks(work: Callable[[int, int], Sparse], items: int) -> Links:
     """`work` gives the length of each line in place of its start."""
-    blocks = in_shared_blocks(work, items, _BLOCK)
+    # Each block sets up arrays over all the items, so their number must not grow with those.
+    blocks = in_shared_blocks(work, items, max(_BLOCK, items // _MOST_BLOCKS))
     lengths, columns, values = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     return Links(np.concatenate([[0], np.cumsum(lengths)]), columns, values)
 

@@ -1,5 +1,6 @@
 """The catalogue, and how each item stands in it."""
 
+from itertools import filterfalse, islice
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query
@@ -19,7 +20,6 @@ from fairtail_service.bias.item_diagnostics import (
     diagnose,
     item_exposure,
 )
-from fairtail_service.state.search import search
 from fairtail_service.storage.items import delete_item, deleted_items, no_item
 
 router = APIRouter(tags=["items"], dependencies=[ADMIN_KEY])
@@ -88,14 +88,17 @@ async def list_items(
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> ItemPage:
     """The best match first or, with no `q`, the whole catalogue, oldest first."""
-    memory, deleted = context.state.memory, await context.read(deleted_items)
-    catalogue = memory.catalogue.copy()
-    found = (
-        await run_in_threadpool(search, catalogue, q, memory.likes_of) if q.strip() else catalogue
-    )
-    item_ids = [item_id for item_id in found if item_id not in deleted] if deleted else list(found)
-    page = [_listed(item_id, catalogue[item_id]) for item_id in item_ids[offset : offset + limit]]
-    return ItemPage(items=page, total=len(item_ids))
+    memory = context.state.memory
+    found = await run_in_threadpool(memory.search, q) if q.strip() else None
+    # A deleted item is in the catalogue, as unavailable, so those are the only ones to ask about.
+    catalogue = memory.catalogue
+    among = found and [item_id for item_id in found if catalogue[item_id].available is False]
+    deleted = await context.read(deleted_items, among) if among != [] else set()
+    matches = catalogue if found is None else found
+    total = len(matches) - len(deleted & catalogue.keys())
+    kept = islice(filterfalse(deleted.__contains__, matches), min(offset, total), None)
+    page = [_listed(item_id, catalogue[item_id]) for item_id in islice(kept, limit)]
+    return ItemPage(items=page, total=total)
 
 
 @router.put("/items")
@@ -110,7 +113,7 @@ async def put_items(context: ContextDep, edits: Annotated[ItemEdits, Body()]) ->
 async def get_item(context: ContextDep, item: TextId) -> ItemReport:
     """An item, its exposure, and why it is or is not shown."""
     await context.await_item(item)
-    if await context.read(deleted_items, item):
+    if await context.read(deleted_items, [item]):
         raise NotFound(no_item(item))
     said, live = context.state.memory.catalogue[item], context.state.current
     diagnostics = NO_MODEL
