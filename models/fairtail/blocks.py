@@ -50,6 +50,14 @@ def refresh_extremes(extremes: Floats, values: Floats, changed: Rows) -> None:
         extremes[HIGHEST, block] = np.int32(_ordered(highest)).view(np.float32)
 
 
+@kernel_in_place
+def highest_in(values: Floats, block: int) -> np.float32:
+    bits, highest = values.view(np.int32), np.int32(-(2**31))
+    for row in rows_in(block, len(values)):
+        highest = max(highest, _ordered(bits[row]))
+    return np.int32(_ordered(highest)).view(np.float32)
+
+
 @kernel
 def _ordered(bits: np.int32) -> np.int32:
     """A float's bits as an integer of the same order, or back. SIMD finds only integers' maxima."""
@@ -79,6 +87,20 @@ def add_to(values: Floats, in_use: Flags, row: int | np.uint32, amount: np.float
         for place in range(np.uint64(BLOCK)):
             values[block * np.uint64(BLOCK) + place] = 0
     values[at] += amount
+
+
+@kernel
+def blocks_in_use(in_use: Flags) -> Rows:
+    """Of one line of `Sums`. Long stretches have none, and SIMD passes over those."""
+    blocks, found = np.empty(len(in_use) + 1, np.int32), 0
+    for stretch in range(block_count(len(in_use))):
+        some = False
+        for block in rows_in(stretch, len(in_use)):
+            some |= in_use[block]
+        for block in rows_in(stretch, len(in_use) if some else 0):
+            blocks[np.uint64(found)] = block
+            found += in_use[block]
+    return blocks[:found]
 
 
 @kernel_in_place

@@ -100,6 +100,7 @@ class Model:
     gamma: float
     min_likes: int
     rule: LikeRule
+    clustered: bool = False  # Whether items with like vectors have neighbouring rows.
 
     @cached_property
     def follows_trends(self) -> bool:

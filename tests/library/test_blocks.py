@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtail.blocks import BLOCK, add_to, extremes_of, no_sums, sum_of
+from fairtail.blocks import BLOCK, add_to, blocks_in_use, extremes_of, highest_in, no_sums, sum_of
 
 NUMBERS = st.floats(-1e6, 1e6, width=32, allow_subnormal=False)
 
@@ -11,6 +11,12 @@ NUMBERS = st.floats(-1e6, 1e6, width=32, allow_subnormal=False)
 def test_extremes_are_each_blocks_least_and_greatest(values):
     blocks = [values[start : start + BLOCK] for start in range(0, len(values), BLOCK)]
     assert extremes_of(np.float32(values)).tolist() == [[*map(min, blocks)], [*map(max, blocks)]]
+    assert [highest_in(np.float32(values), at) for at in range(len(blocks))] == [*map(max, blocks)]
+
+
+@given(st.sets(st.integers(0, 299)))
+def test_the_blocks_in_use_are_those_that_are_marked(marked):
+    assert blocks_in_use(np.isin(np.arange(300), list(marked))).tolist() == sorted(marked)
 
 
 @given(st.lists(st.tuples(st.integers(0, 199), st.integers(-9, 9))))

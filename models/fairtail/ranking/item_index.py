@@ -16,7 +16,7 @@ from fairtail.data.catalogue import Catalogue, Item
 from fairtail.data.segments import DISTANT
 from fairtail.metrics.figures import ItemFacts
 from fairtail.model import LINK_TERMS, Links, Model
-from fairtail.ranking.score_bounds import Signatures
+from fairtail.ranking.score_bounds import Cones, Signatures
 from fairtail.ranking.text import TextIndex, Texts, Words
 
 UNSAID = Item()
@@ -42,6 +42,7 @@ class ItemArrays(NamedTuple):
 
     vectors: Vectors
     signatures: Signatures
+    cones: Cones
     offsets: Floats
     repeat_rates: Floats
     neighbours: Links
@@ -81,6 +82,8 @@ class ItemIndex:
         self._admitted: dict[int, Item] = {}  # They are not in `_words` yet.
         self._texts = Texts(self._words, len(self), 0)
         self._signatures = Signatures.of(model.embeddings.items)
+        clustered = model.embeddings.items[: len(self) if model.clustered else 0]
+        self._cones = Cones.of(clustered, self._signatures.norms)
         self._take_in(catalogue or {})
 
     def __len__(self) -> int:
@@ -219,6 +222,7 @@ class ItemIndex:
         self.arrays = ItemArrays(
             Vectors(model.embeddings.items, shared, set_of),
             signatures,
+            self._cones,
             offsets,
             self._padded(model.repeat_rates),
             model.neighbours,

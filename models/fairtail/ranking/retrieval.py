@@ -10,16 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
-from fairtail.blocks import BLOCK, Sums, add_to, rows_in
+from fairtail.blocks import BLOCK, HIGHEST, LOWEST, Sums, block_count, highest_in, rows_in
 from fairtail.compute import fetch_row, kernel, kernel_in_place
 from fairtail.data.feedback import Feedback
 from fairtail.ranking.item_index import ItemArrays, Vectors
-from fairtail.ranking.score_bounds import Signatures, Words, fill_dot_bounds, probe_of
+from fairtail.ranking.score_bounds import Words, add_dot_ceilings, fill_dot_bounds, probe_of
 from fairtail.ranking.terms import (
-    DIRECT,
     Known,
     Scoring,
-    add_highest,
     corrections,
     fill_partial_scores,
     make_scoring,
@@ -47,12 +45,15 @@ class Mix(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What one request has worked out before it reads any item."""
+    """What one request has worked out. A block is read once, however many stages there are."""
 
     sums: Sums
     ceilings: Floats  # The most that the linear score can be in each block.
-    dots: Floats  # Every item's dot product with the taste, if they were given.
-    probe: Words  # Of the taste, if they were not.
+    read: Flags  # For each block, whether the next two hold its items.
+    partial: Floats  # The linear score but for the tastes.
+    bounds: Floats  # On the whole of it. Minus infinity bars an item.
+    has_dots: bool  # Whether `bounds` starts with every item's dot product with the taste.
+    probe: Words  # Of the taste, if it does not.
     length: np.float32
 
 
@@ -112,10 +113,11 @@ def best_for(
         amounts = corrections(table, scoring.profile.context, scoring.scorer)
         # The other items take the lowest correction, so that they stay behind the shortlist.
         lowest = amounts.min() if len(amounts) else lowest
-        direct, in_use = search.sums.values[DIRECT], search.sums.in_use[DIRECT]
+        partial, bounds, ceilings = search.partial, search.bounds, search.ceilings
         for at, row in enumerate(rows):
-            add_to(direct, in_use, row, amounts[at] - lowest)
-            search.ceilings[row // BLOCK] += amounts[at] - lowest
+            partial[row] += amounts[at] - lowest
+            bounds[row] += (amounts[at] - lowest) * (1 + _ROUNDING)
+            ceilings[row // BLOCK] = max(ceilings[row // BLOCK], bounds[row])
     best = _retrieve(items, scoring, search, mix, allowed, k)
     for at in range(len(best)):
         best[at, 0] += mix.relevance_share * lowest
@@ -131,12 +133,14 @@ def start_search(items: ItemArrays, scoring: Scoring, blocked: Feedback, dots: F
     length = np.float32(np.sqrt(length))
     sums = personal_sums(items, scoring, blocked)
     ceilings = partial_ceilings(items, scoring, sums)
-    add_highest(ceilings, length, items.norm_extremes)
+    add_dot_ceilings(ceilings, items.cones, items.norm_extremes, taste, length)
     for row in range(len(dots)):
         dots[row] += _ROUNDING * length * norms[row]
     planes = items.signatures.planes
     probe = probe_of(taste, length, planes[:0] if len(dots) else planes)
-    return Search(sums, ceilings, dots, probe, length)
+    read, partial = np.zeros(len(ceilings), np.bool_), np.empty(len(norms), np.float32)
+    bounds = dots if len(dots) else np.empty_like(partial)
+    return Search(sums, ceilings, read, partial, bounds, len(dots) > 0, probe, length)
 
 
 @kernel
@@ -153,27 +157,29 @@ def _retrieve(
     items: ItemArrays, scoring: Scoring, search: Search, mix: Mix, allowed: Flags, k: int
 ) -> Doubles:
     """The blocks go in rounds, highest ceilings first, until none is left that reaches the bar."""
-    waiting = np.zeros_like(search.ceilings)
-    add_highest(waiting, np.float32(mix.push), mix.extremes)
-    for block in range(len(waiting)):
-        relevance = np.float32(mix.relevance_share) * search.ceilings[block]
-        waiting[block] += relevance + _CEILING_ROUNDING * (abs(relevance) + abs(waiting[block]))
+    share, push = np.float32(mix.relevance_share), np.float32(mix.push)
+    ceilings, weights = search.ceilings, mix.extremes[HIGHEST if push > 0 else LOWEST]
+    waiting = np.full(block_count(len(ceilings)) * BLOCK, -np.inf, np.float32)
+    for block in range(len(ceilings)):
+        waiting[block] = _at_most(share, ceilings[block], push, weights[block], _CEILING_ROUNDING)
 
     heap, wanted = np.full((k, 3), -np.inf), max(_FIRST_BLOCKS, k // 4)
-    taste, size = scoring.profile.tastes[-1], _BLOCKS_AT_ONCE * BLOCK
-    partial, bounds = np.empty(size, np.float32), np.empty(size, np.float32)
-    places = np.empty(size, np.int32)
+    taste, partial, size = scoring.profile.tastes[-1], search.partial, _BLOCKS_AT_ONCE * BLOCK
+    bounds, places = np.empty(size, np.float32), np.empty(size, np.int32)
     while _count_from(waiting, _bar(heap)):
-        blocks = _with_any(allowed, _take_highest(waiting, _bar(heap), wanted))
+        blocks = _take_highest(waiting, _bar(heap), wanted)
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
-            some = blocks[start : start + _BLOCKS_AT_ONCE]
-            fill_partial_scores(partial, items, scoring, search.sums, some)
-            _fill_bounds(bounds, partial, items.signatures, search, mix, allowed, some)
-            filled = bounds[: len(some) * BLOCK]
-            if heap[0, 2] < 0:  # Set the bar near its final height, so that few others reach it.
-                _offer(
-                    heap, items.vectors, taste, partial, mix, some, bounds, _promising(filled, k)
-                )
+            some, kept = blocks[start : start + _BLOCKS_AT_ONCE], 0
+            _read(items, scoring, search, allowed, some, places)
+            for each in some:  # Their ceilings are lower now.
+                some[kept] = each
+                most = _at_most(share, ceilings[each], push, weights[each], _ROUNDING)
+                kept += int(most >= _bar(heap))
+            some, filled = some[:kept], bounds[: kept * BLOCK]
+            _fill_bounds(filled, search.bounds, mix, some)
+            if kept and heap[0, 2] < 0:  # Set the bar near its final height, so that few reach it.
+                first = _promising(filled, k)
+                _offer(heap, items.vectors, taste, partial, mix, some, bounds, first)
             reaching = places[: _find_from(filled, _bar(heap), places)]
             _offer(heap, items.vectors, taste, partial, mix, some, bounds, reaching)
         wanted *= 4
@@ -210,11 +216,10 @@ def _take_highest(waiting: Floats, bar: np.float32, wanted: int) -> Rows:
             high = middle
         else:
             low, level, count = middle, middle, above
-    blocks, taken = np.empty(count, np.int32), 0
-    for block in range(len(waiting)):
-        if waiting[block] >= level:
-            blocks[taken], waiting[block] = block, -np.inf
-            taken += 1
+    blocks = np.empty(count + 1, np.int32)
+    blocks = blocks[: _find_from(waiting, level, blocks)]
+    for block in blocks:
+        waiting[block] = -np.inf
     return blocks
 
 
@@ -227,43 +232,50 @@ def _count_from(values: Floats, level: np.float32) -> np.int32:
 
 
 @kernel
-def _with_any(allowed: Flags, blocks: Rows) -> Rows:
-    """Those of the blocks that have an allowed item."""
-    kept = 0
-    for block in blocks:
-        useful = False
-        for row in rows_in(block, len(allowed)):
-            useful |= allowed[row]
-        blocks[kept] = block
-        kept += useful
-    return blocks[:kept]
+def _at_most(
+    share: np.float32, score: np.float32, push: np.float32, weight: np.float32, slack: np.float32
+) -> np.float32:
+    """A final score, with room for rounding. A barred item stays barred."""
+    most = mixed(share, score, push, weight) + slack * (abs(share * score) + abs(push * weight))
+    return most if score > _LEAST else np.float32(-np.inf)
 
 
 @kernel_in_place
-def _fill_bounds(
-    bounds: Floats,
-    partial: Floats,
-    signatures: Signatures,
-    search: Search,
-    mix: Mix,
-    allowed: Flags,
-    blocks: Rows,
+def _read(
+    items: ItemArrays, scoring: Scoring, search: Search, allowed: Flags, blocks: Rows, room: Rows
 ) -> None:
-    """On the final scores of these blocks' items, end to end. Minus infinity bars an item."""
+    """Those of the blocks that are not read yet. Each ceiling falls to its best item's bound."""
+    ceilings, read, partial, bounds = search.ceilings, search.read, search.partial, search.bounds
+    count = 0
+    for block in blocks:
+        if not read[block]:
+            useful = False
+            for row in rows_in(block, len(allowed)):
+                useful |= allowed[row]
+            read[block], ceilings[block], room[count] = True, -np.inf, block
+            count += int(useful)
+    unread = room[:count]
+    fill_partial_scores(partial, items, scoring, search.sums, unread)
+    if not search.has_dots:
+        fill_dot_bounds(bounds, items.signatures, search.probe, search.length, unread)
+    for block in unread:
+        for row in rows_in(block, len(allowed)):
+            dot, rest = bounds[row], partial[row]
+            bound = dot + rest + _ROUNDING * (abs(dot) + abs(rest))
+            bounds[row] = bound if allowed[row] & (rest > _LEAST) else np.float32(-np.inf)
+        ceilings[block] = highest_in(bounds, block)
+
+
+@kernel_in_place
+def _fill_bounds(bounds: Floats, linear: Floats, mix: Mix, blocks: Rows) -> None:
+    """On the final scores of these blocks' items, end to end."""
     share, push, weights = np.float32(mix.relevance_share), np.float32(mix.push), mix.weights
-    if not len(search.dots):
-        fill_dot_bounds(bounds, signatures, search.probe, search.length, blocks)
     for at, block in enumerate(blocks):
         shift = np.uint64((block - at) * BLOCK)
-        for row in rows_in(block, len(search.dots)):
-            bounds[row - shift] = search.dots[row]
-        for row in rows_in(block, len(allowed)):
-            dot, rest = bounds[row - shift], partial[row - shift]
-            slack = share * (abs(dot) + abs(rest)) + abs(push * weights[row])
-            bound = mixed(share, dot + rest, push, weights[row]) + _ROUNDING * slack
-            bounds[row - shift] = bound if allowed[row] & (rest > _LEAST) else np.float32(-np.inf)
-        for spare in range(len(allowed), (block + 1) * BLOCK):
-            bounds[np.uint64(spare) - shift] = -np.inf
+        for row in rows_in(block, len(linear)):
+            bounds[row - shift] = _at_most(share, linear[row], push, weights[row], _ROUNDING)
+        for past in range(len(linear), (block + 1) * BLOCK):
+            bounds[np.uint64(past) - shift] = -np.inf
 
 
 @kernel_in_place
@@ -300,7 +312,7 @@ def _offer(
             line = shared_of[np.int64(row) - len(vectors)]
             for axis in range(width):
                 dot += taste[axis] * shared[line, axis]
-        score = np.float64(dot) + partial[place]
+        score = np.float64(dot) + partial[row]
         final = mixed(relevance_share, score, push, weights[row])
         if _outranks(final, score, np.float64(row), heap, 0):
             _replace_worst(heap, len(heap), final, score, np.float64(row))

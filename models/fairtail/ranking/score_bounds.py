@@ -1,4 +1,8 @@
-"""The most that each item's dot product can be, from one pass that reads no item vector.
+"""The most that a dot product can be, for a block and for an item, with no item vector read.
+
+Where training has put like vectors together, a block lies in a *cone*. Each vector has a part along
+its axis and a part across it. An item is closer to its own axis than to any other, so in many
+dimensions its part across hardly ever lines up with a taste's. The bound allows a cosine of 0.75.
 
 Each item's *signature* is 256 bits, which say on which side of a random plane its vector lies. Take
 the half of the planes that are furthest from a second vector. The share of those on which the two
@@ -16,7 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fairtail.arrays import Floats, Rows
-from fairtail.blocks import BLOCK, rows_in
+from fairtail.blocks import BLOCK, HIGHEST, rows_in
 from fairtail.compute import in_blocks, kernel, kernel_in_place
 
 Words = NDArray[np.uint64]
@@ -26,6 +30,64 @@ _WORDS = _BITS // 64
 _MEDIAN_DISTANCE = 0.674  # From a plane, in standard deviations.
 _DOUBT = 0.25
 _WIDE_DOUBT = 0.35  # With more dimensions than planes.
+_LEAST_ALIGNMENT = 0.4  # A block's mean vector against its longest. Under this, a cone is no use.
+_SAME_AXIS = 0.95  # A cosine.
+_ACROSS_COSINE, _LEAST_WIDTH = 0.75, 32
+
+
+class Cones(NamedTuple):
+    """Blocks in a row that point the same way share an axis. The first axis is 0, for no cone."""
+
+    axes: Floats
+    axis_of: Rows  # For each whole block of the model's items.
+    least: Floats  # Of its vectors' parts along the axis,
+    most: Floats
+    across: Floats  # and the most that their parts across it can add, for each unit of a taste's.
+
+    @staticmethod
+    def of(vectors: Floats, norms: Floats) -> Cones:
+        """With no vectors, there are no cones."""
+        whole, width = len(vectors) // BLOCK * BLOCK, vectors.shape[1]
+        blocks, norms = vectors[:whole].reshape(-1, BLOCK, width), norms[:whole].reshape(-1, BLOCK)
+        means: Floats = np.ones(BLOCK, np.float32) @ blocks / BLOCK
+        sizes = np.linalg.norm(means, axis=1)
+        aligned = np.flatnonzero(sizes > _LEAST_ALIGNMENT * norms.max(axis=1))
+        if not len(aligned):
+            none = np.empty(0, np.float32)
+            return Cones(np.zeros((1, width), np.float32), np.empty(0, np.int32), none, none, none)
+        directions = means[aligned] / sizes[aligned, None]
+        turns = np.append(True, (directions[1:] * directions[:-1]).sum(axis=1) < _SAME_AXIS)
+        sums = np.add.reduceat(directions, np.flatnonzero(turns))
+        axes: Floats = np.pad(sums / np.linalg.norm(sums, axis=1, keepdims=True), ((1, 0), (0, 0)))
+        axis_of = np.zeros(len(blocks), np.int32)
+        axis_of[aligned] = np.cumsum(turns)
+        along = (blocks @ axes[axis_of, :, None])[..., 0]
+        across = np.sqrt((norms**2 - along**2).clip(0).max(axis=1))
+        across[aligned] *= _ACROSS_COSINE if width >= _LEAST_WIDTH else 1
+        return Cones(axes, axis_of, along.min(axis=1), along.max(axis=1), across)
+
+
+@kernel
+def add_dot_ceilings(
+    ceilings: Floats, cones: Cones, norm_extremes: Floats, vector: Floats, length: np.float32
+) -> None:
+    """Add the most that an item's dot product with this vector can be, in each block."""
+    (axes, axis_of, least, most, across), longest = cones, norm_extremes[HIGHEST]
+    if not length:
+        return
+    along, aside = np.empty(len(axes), np.float32), np.empty(len(axes), np.float32)
+    for line in range(len(axes)):
+        dot = np.float32(0)
+        for place in range(len(vector)):
+            dot += axes[line, place] * vector[place]
+        along[line] = dot
+        aside[line] = np.sqrt(max(length * length - dot * dot, np.float32(0)))
+    for block in range(len(axis_of)):
+        axis = np.uint32(axis_of[block])
+        top = max(along[axis] * least[block], along[axis] * most[block])
+        ceilings[block] += min(top + aside[axis] * across[block], length * longest[block])
+    for block in range(np.uint64(len(axis_of)), np.uint64(len(ceilings))):
+        ceilings[block] += length * longest[block]
 
 
 class Signatures(NamedTuple):
@@ -82,7 +144,7 @@ def _count_bits(_context: Any, _word: Any) -> Any:
 def fill_dot_bounds(
     bounds: Floats, signatures: Signatures, probe: Words, length: np.float32, blocks: Rows
 ) -> None:
-    """For the items of these blocks, end to end, and a vector with this probe and length."""
+    """For the items of these blocks, and a vector with this probe and length."""
     single, (planes, theirs, norms) = np.float32, signatures
     sides = probe[0, 0], probe[0, 1], probe[0, 2], probe[0, 3]
     masks = probe[1, 0], probe[1, 1], probe[1, 2], probe[1, 3]
@@ -91,11 +153,10 @@ def fill_dot_bounds(
         counted += int(np.int64(_count_bits(mask)))
     per_bit = single(2 / max(counted, 1))
     most = single(1 + (_DOUBT if planes.shape[1] <= _BITS else _WIDE_DOUBT))
-    for at, block in enumerate(blocks):
-        shift = np.uint64((block - at) * BLOCK)
+    for block in blocks:
         for row in rows_in(block, len(norms)):
             differing = np.uint64(0)
             for word in range(_WORDS):
                 differing += _count_bits((theirs[word, row] ^ sides[word]) & masks[word])
             cosine = min(most - single(np.int32(differing)) * per_bit, single(1))
-            bounds[row - shift] = length * norms[row] * cosine
+            bounds[row] = length * norms[row] * cosine

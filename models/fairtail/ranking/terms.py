@@ -14,11 +14,11 @@ import numpy as np
 
 from fairtail.arrays import Flags, Floats, Rows
 from fairtail.blocks import (
-    BLOCK,
     HIGHEST,
     LOWEST,
     Sums,
     add_to,
+    blocks_in_use,
     highest_sum,
     no_sums,
     rows_in,
@@ -177,25 +177,24 @@ def _visits(history: Feedback) -> int:
 def fill_partial_scores(
     scores: Floats, items: ItemArrays, scoring: Scoring, sums: Sums, blocks: Rows
 ) -> None:
-    """For the items of these blocks, end to end."""
+    """For the items of these blocks."""
     gains, share = scoring.profile.gains, np.float32(scoring.profile.offset_share)
     bias, offsets, trends, (values, in_use) = scoring.bias, items.offsets, scoring.trends, sums
     follows_trends = gains[FIRST_TREND : FIRST_TREND + _TREND_LINES].any()
-    for at, block in enumerate(blocks):
-        shift = np.uint64((block - at) * BLOCK)
+    for block in blocks:
         for row in rows_in(block, len(bias)):
-            scores[row - shift] = gains[0] * bias[row] + share * offsets[row]
+            scores[row] = gains[0] * bias[row] + share * offsets[row]
         for row in rows_in(block, len(bias) if follows_trends else 0):
-            total = scores[row - shift]
+            total = scores[row]
             for line in range(_TREND_LINES):
                 total += gains[FIRST_TREND + line] * trends[line, row]
-            scores[row - shift] = total
+            scores[row] = total
         for line in range(len(LINKS)):
             gain = gains[FIRST_LINK + line]
             for row in rows_in(block, len(bias) if in_use[line, block] else 0):
-                scores[row - shift] += gain * log1p(values[line, row])
+                scores[row] += gain * log1p(values[line, row])
         for row in rows_in(block, len(bias) if in_use[DIRECT, block] else 0):
-            scores[row - shift] += values[DIRECT, row]
+            scores[row] += values[DIRECT, row]
 
 
 @kernel
@@ -203,22 +202,21 @@ def partial_ceilings(items: ItemArrays, scoring: Scoring, sums: Sums) -> Floats:
     """For each block, with every term at its best there."""
     gains, (values, in_use) = scoring.profile.gains, sums
     ceilings = np.zeros(in_use.shape[1], np.float32)
-    add_highest(ceilings, gains[0], scoring.bias_extremes)
-    add_highest(ceilings, np.float32(scoring.profile.offset_share), items.offset_extremes)
+    _add_highest(ceilings, gains[0], scoring.bias_extremes)
+    _add_highest(ceilings, np.float32(scoring.profile.offset_share), items.offset_extremes)
     for line in range(_TREND_LINES):
-        add_highest(ceilings, gains[FIRST_TREND + line], scoring.trend_extremes[line])
+        _add_highest(ceilings, gains[FIRST_TREND + line], scoring.trend_extremes[line])
     for line in range(len(values)):
         gain, bits = gains[FIRST_LINK + line], values[line].view(np.int32)
-        if (line == DIRECT or gain > 0) and in_use[line].any():
-            for block in range(len(ceilings)):
-                if in_use[line, block]:
-                    highest = highest_sum(bits, block)
-                    ceilings[block] += highest if line == DIRECT else gain * log1p(highest)
+        if line == DIRECT or gain > 0:
+            for block in blocks_in_use(in_use[line]):
+                highest = highest_sum(bits, block)
+                ceilings[block] += highest if line == DIRECT else gain * log1p(highest)
     return ceilings
 
 
 @kernel_in_place
-def add_highest(ceilings: Floats, gain: np.float32, extremes: Floats) -> None:
+def _add_highest(ceilings: Floats, gain: np.float32, extremes: Floats) -> None:
     """Add the most that a term with this gain can be in each block."""
     best = extremes[HIGHEST if gain > 0 else LOWEST]
     for block in range(len(ceilings) if gain else 0):

@@ -22,6 +22,7 @@ from fairtail.splits.protocols import training_split
 from fairtail.training.figures import measure_curves, measure_figures
 from fairtail.training.finish import build_model
 from fairtail.training.gamma import choose_gamma
+from fairtail.training.layout import by_direction
 from fairtail.training.task import Method, Progress, Scalars, Task, no_progress
 
 # By name, because some of these import torch, which takes seconds.
@@ -64,7 +65,8 @@ def train(
     # With the rarely liked items together, a list can pass over them in whole blocks.
     split = training_split(*_only_liked_rows(events.by_popularity(), rule), settings.seed)
     model, report = fit_split(split, settings, previous, catalogue, progress)
-    return Trained(model, report.model_copy(update={"data": report.data.model_copy(update=read)}))
+    report = report.model_copy(update={"data": report.data.model_copy(update=read)})
+    return Trained(by_direction(model), report)
 
 
 def fit_split(

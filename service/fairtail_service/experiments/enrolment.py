@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import sqlalchemy as sa
 
-from fairtail.arrays import Counts, Rows
+from fairtail.arrays import Rows
 from fairtail_service.bias.counts import take_turn
 from fairtail_service.bias.list_ids import ArmKey
 from fairtail_service.bias.statistics import bucket_of
@@ -23,19 +23,33 @@ from fairtail_service.storage.user_traces import participants
 from fairtail_service.storage.users import erased_until
 
 _MOST_WAITING = 200_000  # In a long outage, further users join with their first list after it.
+_COUNTED_AT_ONCE = 100
 
 _Place = tuple[int, int, int]  # Experiment, arm and bucket.
 
 
-def _no_counts() -> dict[_Place, Counts]:
-    return defaultdict(lambda: np.zeros(len(COUNTED), np.int64))
+def _no_counts() -> dict[_Place, list[int]]:
+    return defaultdict(lambda: [0] * len(COUNTED))
 
 
 @dataclass
 class _Batch:
-    counts: dict[_Place, Counts] = field(default_factory=_no_counts)
+    counts: dict[_Place, list[int]] = field(default_factory=_no_counts)
     joined: dict[tuple[str, _Place], int] = field(default_factory=dict)  # The first list's time.
     time: int = 0
+    uncounted: list[tuple[_Place, Rows]] = field(default_factory=list)  # Lists of item keys.
+
+    def count(self, is_tail: IsTail) -> None:
+        """Many lists together cost little more than one."""
+        if self.uncounted:
+            places, lists = zip(*self.uncounted, strict=True)
+            lengths = np.array(list(map(len, lists)))
+            line = np.arange(len(lists)).repeat(lengths)[is_tail(np.concatenate(lists))]
+            tails = np.bincount(line, minlength=len(lists)).tolist()
+            for place, length, tail in zip(places, lengths.tolist(), tails, strict=True):
+                counts = self.counts[place]
+                counts[:3] = counts[0] + 1, counts[1] + length, counts[2] + tail
+            self.uncounted = []
 
 
 class Enrolment:
@@ -48,9 +62,10 @@ class Enrolment:
 
     def record(self, arm: ArmKey, user_id: str, item_keys: Rows) -> None:
         place = *arm, bucket_of(user_id)
-        tail = int(np.count_nonzero(self._is_tail(item_keys)))
         with self._open_lock:
-            self._open.counts[place] += 1, len(item_keys), tail, 0
+            self._open.uncounted.append((place, item_keys))
+            if len(self._open.uncounted) >= _COUNTED_AT_ONCE:
+                self._open.count(self._is_tail)
             if len(self._open.joined) < _MOST_WAITING:
                 self._open.joined.setdefault((user_id, place), now_ms())
 
@@ -61,6 +76,7 @@ class Enrolment:
             time = max(now_ms(), self._closed.time + 1)
             with self._open_lock:
                 self._closed, self._open = self._open, _Batch()
+            self._closed.count(self._is_tail)
             self._closed.time = time
             self._write()
 
@@ -85,7 +101,7 @@ def record_arm_wins(connection: sa.Connection, wins: Iterable[Win]) -> None:
         _add_counts(connection, counts)
 
 
-def _add_counts(connection: sa.Connection, counts: Mapping[_Place, Counts]) -> set[_Place]:
+def _add_counts(connection: sa.Connection, counts: Mapping[_Place, list[int]]) -> set[_Place]:
     """Gives the places that it took: those of experiments that are still running."""
     running = {experiment.key for experiment in running_experiments(connection)}
     places = {place for place in counts if place[0] in running}
@@ -94,7 +110,7 @@ def _add_counts(connection: sa.Connection, counts: Mapping[_Place, Counts]) -> s
         sums = {name: arm_counts.c[name] + insert.excluded[name] for name in COUNTED}
         connection.execute(
             insert.on_conflict_do_update(index_elements=arm_counts.primary_key, set_=sums),
-            [dict(zip(names, [*place, *counts[place].tolist()], strict=True)) for place in places],
+            [dict(zip(names, [*place, *counts[place]], strict=True)) for place in places],
         )
     return places
 

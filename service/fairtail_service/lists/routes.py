@@ -140,9 +140,7 @@ def _make_list(
             live, context.recorder, user_id, query, spec.tag, ranking, key
         )
         if arm and user_id:
-            context.experiments.enrolment.record(
-                arm.key, user_id, live.item_keys.take(ranking.rows)
-            )
+            context.experiments.enrolment.record(arm.key, user_id, live.item_keys[ranking.rows])
     if arm:
         answer |= {"experiment": arm.experiment, "arm": arm.arm.name}
     answer |= {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import starmap
 from threading import Lock
 from typing import Any
 
@@ -52,7 +53,7 @@ class Finder:
 
 
 def _names_of(catalogue: Catalogue) -> pa.Table:
-    columns = list(catalogue), list(map(_name_of, catalogue, catalogue.values()))
+    columns = list(catalogue), list(starmap(_name_of, catalogue.items()))
     return pa.table([pa.array(each, pa.large_string()) for each in columns], ["id", "name"])
 
 
