@@ -218,8 +218,8 @@ def _take_highest(waiting: Floats, bar: np.float32, wanted: int) -> Rows:
             low, level, count = middle, middle, above
     blocks = np.empty(count + 1, np.int32)
     blocks = blocks[: _find_from(waiting, level, blocks)]
-    for block in blocks:
-        waiting[block] = -np.inf
+    for taken in blocks:
+        waiting[taken] = -np.inf
     return blocks
 
 

@@ -151,3 +151,4 @@ class Live:
         ranker.start_trials(np.zeros(1, np.int32), 0.5, [person])
         explain(ranker, ranker.rank(person, query), person, query)
         ranker.trials = None
+        ranker.restock({})

@@ -37,7 +37,8 @@ class Memory:
         self.histories = Histories(loaded)
         self.trends = Trends.of(loaded)
         self.has_impressions = "impression" in map(rule.meaning, events.type_names)
-        self._add([])  # Compile or load the kernels now, so that no request waits for them.
+        # Compile or load the kernels now, so that no request waits for them.
+        self._counted(self._add([]))
         self.histories.remove(0)
 
     def user_ids(self) -> list[str]:

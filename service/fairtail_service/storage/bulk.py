@@ -52,9 +52,10 @@ def lookup(
         return []
     columns = ", ".join(f"t.{name}" for name in names)
     if connection.dialect.name == "sqlite":
-        match = " AND ".join(
-            f"t.{name} = json_extract(k.value, '$[{at}]')" for at, name in enumerate(by)
-        )
+        parts = [f"json_extract(k.value, '$[{at}]')" for at in range(len(by))]
+        if len(by) == 1:  # Bare values spare SQLite a parse of each key.
+            parts, keys = ["k.value"], [key for (key,) in keys]
+        match = " AND ".join(f"t.{name} = {part}" for name, part in zip(by, parts, strict=True))
         query = f"""SELECT {columns} FROM json_each(?) k CROSS JOIN {table.name} t
             WHERE {match} AND {also}"""
     else:

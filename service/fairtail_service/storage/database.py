@@ -77,12 +77,8 @@ class Database:
         self.notices.close()
         self.engine.dispose()
 
-    @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
-        """One consistent snapshot."""
-        with _explained(), self.engine.connect() as connection:
-            _begin(connection, _BEGIN_READ)
-            yield connection
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        return reading(self.engine)
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -138,6 +134,14 @@ class Database:
                 _require_utf8(connection)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+@contextmanager
+def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """One consistent snapshot."""
+    with _explained(), engine.connect() as connection:
+        _begin(connection, _BEGIN_READ)
+        yield connection
 
 
 def aside(connection: sa.Connection) -> AbstractContextManager[sa.Connection]:

@@ -5,23 +5,29 @@ makes no Python object for a row, and is quicker and far smaller than fetching r
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
 from itertools import count
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from fairtail.arrays import Rows
+from fairtail.compute import cpu_count
 from fairtail.data.events import Events
+from fairtail_service.storage.changes import latest_revision
+from fairtail_service.storage.database import reading
 from fairtail_service.storage.event_rows import events
 from fairtail_service.storage.items import item_keys
 from fairtail_service.storage.users import user_keys
 
 _STRETCH = 200_000  # Events.
+_MOST_CONNECTIONS = 4
 _COLUMNS = {
     "user_key": np.int32,
     "item_key": np.int32,
@@ -53,28 +59,52 @@ def scan_events(connection: sa.Connection) -> Events:
     columns: dict[str, Any] = {name: np.empty(total, kind) for name, kind in _COLUMNS.items()}
     type_keys: dict[str, int] = defaultdict(count().__next__)
     readers: dict[str, Callable[[str], float]]
-    readers = {"type": type_keys.__getitem__, "rating": cache(float), "quantity": cache(float)}
-
-    def parse(texts: Sequence[str], start: int) -> int:
-        for (name, column), text in zip(columns.items(), texts, strict=True):
-            if name in readers:  # Few distinct values, so looking them up beats parsing.
-                values = np.fromiter(map(readers[name], text.split("\n")), column.dtype)
-            else:
-                values = np.fromstring(text, column.dtype, sep="\n")
-            column[start : start + len(values)] = values
-        return start + len(values)
-
+    readers = {"type": type_keys.__getitem__, "rating": float, "quantity": float}
     joined = sa.select(*(_joined(connection, events.c[name]) for name in columns))
-    with ThreadPoolExecutor(1) as parser:  # Works on one stretch while the next is fetched.
-        parsed = parser.submit(lambda: 0)
-        for stretch in _stretches(connection):
-            texts = connection.execute(joined.where(stretch)).one()
-            parsed = parser.submit(parse, texts, parsed.result())
-        parsed.result()
+    stretches, idle = list(_stretches(connection)), SimpleQueue[sa.Connection]()
+
+    def fetch(stretch: sa.ColumnElement[bool]) -> list[Any]:
+        taken = idle.get()
+        try:
+            texts = taken.execute(joined.where(stretch)).one()
+        finally:
+            idle.put(taken)
+        # A column with few distinct values is quicker to look up than to parse.
+        return [
+            pc.split_pattern([text], "\n").values.dictionary_encode()
+            if name in readers
+            else np.fromstring(text, _COLUMNS[name], sep="\n")
+            for name, text in zip(columns, texts, strict=True)
+        ]
+
+    more = min(cpu_count(), _MOST_CONNECTIONS, len(stretches)) - 1
+    with _twins(connection, more) as twins, ThreadPoolExecutor(len(twins) + 2) as pool:
+        for each in connection, *twins:
+            idle.put(each)
+        start = 0
+        for parts in pool.map(fetch, stretches, buffersize=2 * len(twins) + 4):
+            for (name, column), part in zip(columns.items(), parts, strict=True):
+                if name in readers:
+                    distinct = list(map(readers[name], part.dictionary.to_pylist()))
+                    part = np.array(distinct, column.dtype)[part.indices]
+                column[start : start + len(part)] = part
+            start += len(part)
 
     user, item = columns.pop("user_key"), columns.pop("item_key")
     user_ids, item_ids = ([""] * (int(keys.max(initial=0)) + 1) for keys in (user, item))
     return Events(user_ids, item_ids, list(type_keys), user, item, **columns)
+
+
+@contextmanager
+def _twins(connection: sa.Connection, most: int) -> Iterator[list[sa.Connection]]:
+    """More connections that see the same events, since SQLite scans in the thread that asks.
+
+    Every write of events bumps the revision, so one that opened after a write is left out.
+    """
+    with ExitStack() as stack:
+        most *= connection.dialect.name == "sqlite"
+        opened = [stack.enter_context(reading(connection.engine)) for _ in range(most)]
+        yield [twin for twin in opened if latest_revision(twin) == latest_revision(connection)]
 
 
 def _joined(connection: sa.Connection, column: sa.Column[Any]) -> sa.ColumnElement[str]:

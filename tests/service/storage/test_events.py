@@ -66,6 +66,20 @@ def test_loading_orders_rows_by_real_id_and_hides_those_of_users(store, monkeypa
     }
 
 
+def test_a_scan_on_several_connections_keeps_to_its_snapshot(store, monkeypatch):
+    monkeypatch.setattr(event_scan, "_STRETCH", 2)
+    monkeypatch.setattr(event_scan, "cpu_count", lambda: 3)
+    store.post(*((f"u{n}", "x", n) for n in range(200)))
+
+    def scan_after_a_write(connection):
+        changes.latest_revision(connection)
+        store.post(*((f"u{n}", "y", n) for n in range(200)))
+        return event_scan.scan_events(connection)
+
+    assert store.read(scan_after_a_write).time.tolist() == list(range(200))
+    assert sorted(store.read(event_scan.scan_events).time) == sorted([*range(200)] * 2)
+
+
 def test_only_a_change_to_the_data_calls_for_a_retrain(store):
     revision = store.post(("a", "x", 1)).change.revision
     store.write(changes.record, "promotion")
