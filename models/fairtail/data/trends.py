@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fairtail.arrays import Counts, Doubles, Floats, Rows
 from fairtail.blocks import extremes_of, refresh_extremes
-from fairtail.compute import kernel_in_place
+from fairtail.compute import kernel, kernel_in_place
 from fairtail.data.clock import DAY, HOUR
 from fairtail.data.events import NO_TIME
 from fairtail.data.interactions import Interactions
@@ -51,7 +51,8 @@ class Trends:
     """
 
     def __init__(self, counts: Doubles, now: int) -> None:
-        self.now = now
+        self.now, self._steps = now, _steps_at(now)
+        self.version = object()  # Another after each change.
         self._counts = counts  # A line for each half-life, and one that does not decay.
         self.likes: Rows = np.rint(counts[-1]).astype(np.int32)
         self.levels = _level(counts)  # What the model reads.
@@ -79,14 +80,14 @@ class Trends:
 
     def count(self, votes: Votes, now: int) -> None:
         """Move on to `now`, and take in the votes. Those for an item of -1 are passed over."""
-        before, steps = _steps_at(self.now), _steps_at(now)
-        self.now = now
-        for line in np.flatnonzero(steps != before).tolist():
-            self._counts[line] *= np.exp2(_RATES[line] * (before[line] - steps[line]))
-            self.levels[line] = _log(self._counts[line])
-            self.extremes[line] = extremes_of(self.levels[line])
-        _add(self._counts, votes, steps)
-        self._refresh(votes.item[votes.item >= 0])
+        before, self._steps, self.now = self._steps, _steps_at(now), now
+        for line, span in enumerate((self._steps - before).tolist()):
+            if span:
+                self._counts[line] *= np.exp2(-_RATES[line] * span)
+                self.levels[line] = _log(self._counts[line])
+                self.extremes[line] = extremes_of(self.levels[line])
+        _add(self._counts, votes, self._steps)
+        self._refresh(votes.item)
 
     def adopt(self, item: int, source: Trends, theirs: int) -> None:
         """Take one item's votes from trends of the same moment, under another number."""
@@ -95,9 +96,8 @@ class Trends:
             self._refresh(np.array([item], np.int32))
 
     def _refresh(self, changed: Rows) -> None:
-        self.likes[changed] = np.rint(self._counts[-1, changed])
-        self.levels[:, changed] = _level(self._counts[:, changed])
-        _refresh(self.extremes, self.levels, changed)
+        _refresh(self._counts, self.likes, self.levels, self.extremes, changed)
+        self.version = object()
 
 
 def current_demand(data: Interactions) -> Counts:
@@ -111,6 +111,7 @@ def current_demand(data: Interactions) -> Counts:
     return np.rint(demand).astype(np.int64)
 
 
+@kernel
 def _steps_at(time: int) -> Counts:
     """For each half-life, the end of the step that this time is in."""
     steps: Counts = -(-time // _STEPS) * _STEPS
@@ -128,9 +129,18 @@ def _log(counts: Doubles) -> Floats:
 
 
 @kernel_in_place
-def _refresh(extremes: Floats, levels: Floats, changed: Rows) -> None:
-    for line in range(len(levels)):
-        refresh_extremes(extremes[line], levels[line], changed)
+def _refresh(counts: Doubles, likes: Rows, levels: Floats, extremes: Floats, changed: Rows) -> None:
+    """What `Trends` works out from the counts, for these items alone."""
+    for item in changed:
+        if item >= 0:
+            likes[item], levels[-1, item] = np.rint(counts[-1, item]), counts[-1, item] < 0.5
+            for line in range(len(counts)):
+                count = np.float32(counts[line, item])
+                levels[line, item] = np.log(count + np.float32(_PRIOR_LIKES))
+    for at in range(len(changed)):
+        if changed[at] >= 0 and not (at and changed[at] == changed[at - 1]):
+            for line in range(len(levels)):
+                refresh_extremes(extremes[line], levels[line], changed[at : at + 1])
 
 
 @kernel_in_place

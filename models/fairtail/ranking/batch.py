@@ -1,16 +1,19 @@
-"""Retrieval for many people in one call, so that threads do not queue for the interpreter."""
+"""Retrieval for many people, or for many alphas, in one call.
+
+They share some of the work, and threads do not queue for the interpreter.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fairtail.arrays import Counts, Doubles, Flags, Floats
+from fairtail.arrays import Counts, Doubles, Flags, Floats, Rows
 from fairtail.compute import kernel
 from fairtail.data.feedback import FEEDBACK, Feedback
 from fairtail.ranking.item_index import Vectors
 from fairtail.ranking.profile import Person
-from fairtail.ranking.retrieval import Mix, best_for
+from fairtail.ranking.retrieval import Mix, best_for, correct_shortlist, retrieve, start_search
 from fairtail.ranking.terms import Known, Moment, Scoring, make_scoring
 
 
@@ -33,6 +36,39 @@ class People(NamedTuple):
             np.array([-1 if row is None or not len(vectors) else row for row in rows], np.int64),
             vectors,
         )
+
+
+class Mixes(NamedTuple):
+    """The fields of several of `Mix`, with a line for each."""
+
+    relevance_share: Doubles
+    push: Doubles
+    weights: Floats
+    extremes: Floats
+
+    @staticmethod
+    def of(mixes: Sequence[Mix]) -> Mixes:
+        return Mixes(*map(np.array, zip(*mixes, strict=True)))
+
+
+@kernel
+def rows_under_each(
+    inputs: tuple[Known, Feedback, int, Floats, *Moment],
+    mixes: Mixes,
+    allowed: Flags,
+    blocked: Feedback,
+    k: int,
+) -> Rows:
+    """One person's list under each mix, from one search. A short list ends in rows of -1."""
+    items, scoring = inputs[0][0][0], make_scoring(*inputs)
+    search = start_search(items, scoring, blocked, np.empty(0, np.float32))
+    correct_shortlist(items, scoring, search, allowed)
+    (shares, pushes, weights, extremes), rows = mixes, np.full((len(mixes.push), k), -1, np.int32)
+    for line in range(len(rows)):
+        mix = Mix(shares[line], pushes[line], weights[line], extremes[line])
+        for at, entry in enumerate(retrieve(items, scoring, search, mix, allowed, k)):
+            rows[line, at] = entry[2]
+    return rows
 
 
 def every_dot(known: Known, people: People, moment: Moment, vectors: Vectors) -> Floats:

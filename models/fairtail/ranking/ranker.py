@@ -5,7 +5,7 @@
 `rank` walks those steps. Eligibility is one filter before them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -23,7 +23,7 @@ from fairtail.data.feedback import NO_HISTORY, Feedback, ignored_items
 from fairtail.data.trends import Trends
 from fairtail.errors import BadInput
 from fairtail.model import TERMS, TREND_TERMS, Scorer
-from fairtail.ranking.batch import People, best_for_each, every_dot
+from fairtail.ranking.batch import Mixes, People, best_for_each, every_dot, rows_under_each
 from fairtail.ranking.item_index import ItemIndex
 from fairtail.ranking.profile import Learnt, Person, tells_anything
 from fairtail.ranking.retrieval import Mix, best_items
@@ -132,6 +132,7 @@ class Ranker:
         self.trials: Trials | None = None
         self.rotates = False  # Set it once histories hold impressions. Until then it saves a look.
         self._rule_book = RuleBook(index)
+        self._most_likes: tuple[object, Floats, Floats, Floats] | None = None  # The last it made.
         self._maker = maker = WeightMaker(index)
         self.weights = maker.built_in() | {n: maker.given(v) for n, v in (uploads or {}).items()}
         self._mix_of = lru_cache(_MIXES_KEPT)(partial(mix_of, self.weights))
@@ -192,6 +193,26 @@ class Ranker:
         size = min(max(_BATCH_CELLS // len(allowed), 32), 256)
         return Lists.join([Lists.of([], k), *in_blocks(rank_block, len(people), size)])
 
+    def sweep(
+        self, query: Query, settings: Sequence[tuple[float, str]]
+    ) -> Callable[[Ranker, Person], Rows]:
+        """For the rows of a plain query's list at each of these alphas and weights.
+
+        The function takes this ranker, perhaps `at` another moment, and a person.
+        """
+        queries = [replace(query, alpha=alpha, weights=weights) for alpha, weights in settings]
+        mixes = Mixes.of([self._mix(each, self._unit(query)) for each in queries])
+        k = min(query.k, len(self.index))
+
+        def rows_for(ranker: Ranker, person: Person) -> Rows:
+            sourced = ranker._personal(person, query) or ranker._trending(query)
+            if sourced is None:  # The most-liked list has another relevance under each weights.
+                return Lists.of([ranker.rank(person, each) for each in queries], k).rows
+            blocked = NO_HISTORY if query.include_seen else person.history
+            return rows_under_each(sourced.inputs, mixes, ranker._allowed(query), blocked, k)
+
+        return rows_for
+
     def weights_for(self, query: Query) -> Weights:
         text, scale = query.weights, query.scale
         if text in self.weights:
@@ -227,17 +248,23 @@ class Ranker:
         return self._sourced("popular", self._for_people, _STRANGER, query)
 
     def _most_liked(self, query: Query) -> Sourced:
-        likes = self.trends.likes if self.model.counts_fresh_likes else self.index.popularity
-        relevance = self.weights_for(query).by_likes.take(likes, mode="clip")
-        moment = self._moment(relevance, extremes_of(relevance))
+        trends, by_likes, kept = self.trends, self.weights_for(query).by_likes, self._most_likes
+        if not (kept and kept[0] is trends.version and kept[1] is by_likes):
+            version = trends.version
+            likes = trends.likes if self.model.counts_fresh_likes else self.index.popularity
+            relevance = by_likes.take(likes, mode="clip")
+            self._most_likes = kept = version, by_likes, relevance, extremes_of(relevance)
+        moment = self._moment(*kept[2:])
         return Sourced("popular", (self._for_likes, NO_HISTORY, 0, _NOTHING, *moment), 1.0)
 
     def _sourced(self, source: Source, known: Known, person: Person, query: Query) -> Sourced:
         (history, row, session), users = person, self.model.embeddings.users
         trained = users[row] if row is not None and len(users) else _NOTHING
         moment = self._moment(self.index.bias, self.index.bias_extremes)
-        unit = self.model.score_gap if query.scale == "rank" else 1.0
-        return Sourced(source, (known, history, session, trained, *moment), unit)
+        return Sourced(source, (known, history, session, trained, *moment), self._unit(query))
+
+    def _unit(self, query: Query) -> float:
+        return self.model.score_gap if query.scale == "rank" else 1.0
 
     def _moment(self, bias: Floats, bias_extremes: Floats) -> Moment:
         trends = self.trends

@@ -106,7 +106,21 @@ def best_for(
     The seen items of `blocked` are left out. `dots` is empty, or holds every item's dot product
     with the taste, to use in place of the bounds. It is overwritten.
     """
-    search, lowest = start_search(items, scoring, blocked, dots), np.float32(0)
+    search = start_search(items, scoring, blocked, dots)
+    lowest = correct_shortlist(items, scoring, search, allowed)
+    best = retrieve(items, scoring, search, mix, allowed, k)
+    for at in range(len(best)):
+        best[at, 0] += mix.relevance_share * lowest
+        best[at, 1] += lowest
+    return best
+
+
+@kernel
+def correct_shortlist(
+    items: ItemArrays, scoring: Scoring, search: Search, allowed: Flags
+) -> np.float32:
+    """Add the net's corrections to the search. Gives what every score then lacks."""
+    lowest = np.float32(0)
     if len(scoring.scorer.output):
         rows = shortlist(items, scoring, search, allowed, np.int64(SHORTLIST))
         table = term_table(items, scoring, search.sums, rows)
@@ -118,11 +132,7 @@ def best_for(
             partial[row] += amounts[at] - lowest
             bounds[row] += (amounts[at] - lowest) * (1 + _ROUNDING)
             ceilings[row // BLOCK] = max(ceilings[row // BLOCK], bounds[row])
-    best = _retrieve(items, scoring, search, mix, allowed, k)
-    for at in range(len(best)):
-        best[at, 0] += mix.relevance_share * lowest
-        best[at, 1] += lowest
-    return best
+    return lowest
 
 
 @kernel
@@ -149,11 +159,11 @@ def shortlist(
 ) -> Rows:
     """The top of the linear score. It leaves alpha out, so that no relevance depends on alpha."""
     no_push = Mix(1.0, 0.0, scoring.bias, scoring.bias_extremes)
-    return _retrieve(items, scoring, search, no_push, allowed, depth)[:, 2].astype(np.int32)
+    return retrieve(items, scoring, search, no_push, allowed, depth)[:, 2].astype(np.int32)
 
 
 @kernel
-def _retrieve(
+def retrieve(
     items: ItemArrays, scoring: Scoring, search: Search, mix: Mix, allowed: Flags, k: int
 ) -> Doubles:
     """The blocks go in rounds, highest ceilings first, until none is left that reaches the bar."""

@@ -106,6 +106,14 @@ class Holdout:
         query = query or Query(self.k)
         return Outcome(self.lists(ranker, query).rows, self.truth, query.k)
 
+    def judge_each(
+        self, ranker: Ranker, k: int, settings: Sequence[tuple[float, str]]
+    ) -> list[Outcome]:
+        """`judge` at each of these alphas and weights, in far less time than one by one."""
+        rows_for = ranker.sweep(Query(k, include_seen=self.include_seen), settings)
+        rows = self.each(ranker, lambda then, line: rows_for(then, self.requests[line].person))
+        return [Outcome(lists, self.truth, k) for lists in np.stack(rows, axis=1)]
+
 
 @dataclass(frozen=True)
 class Split:

@@ -1,13 +1,14 @@
 """The figures and trade-off curves that are stored with a model."""
 
 from dataclasses import replace
+from itertools import batched
 
 import numpy as np
 
 from fairtail.metrics.figures import offline_figures
 from fairtail.model import Model
 from fairtail.ranking.item_index import ItemIndex
-from fairtail.ranking.ranker import Query, Ranker
+from fairtail.ranking.ranker import Ranker
 from fairtail.ranking.weights import BUILT_IN
 from fairtail.report import CurvePoint, Figures
 from fairtail.splits.holdout import Holdout
@@ -45,12 +46,12 @@ def measure_curves(model: Model, task: Task, holdout: Holdout) -> dict[str, list
     Unavailable items are left out here, or fees and postage would lead the curve for `value`.
     """
     index = ItemIndex(model, task.catalogue)
-    ranker = Ranker(index, task.trends)
-
-    def point(alpha: float, weights: str) -> CurvePoint:
-        outcome = holdout.judge(ranker, Query(CURVE_K, alpha, weights))
-        return CurvePoint.model_validate(offline_figures(outcome, index.facts) | {"alpha": alpha})
-
-    base = point(0.0, BUILT_IN[0])
     names = [name for name in BUILT_IN if name != "value" or not np.isnan(index.values).all()]
-    return {name: [base, *(point(alpha, name) for alpha in CURVE_ALPHAS)] for name in names}
+    settings = [(0.0, names[0]), *((alpha, name) for name in names for alpha in CURVE_ALPHAS)]
+    outcomes = holdout.judge_each(Ranker(index, task.trends), CURVE_K, settings)
+    base, *points = (
+        CurvePoint.model_validate(offline_figures(outcome, index.facts) | {"alpha": alpha})
+        for outcome, (alpha, _) in zip(outcomes, settings, strict=True)
+    )
+    curves = batched(points, len(CURVE_ALPHAS), strict=True)
+    return {name: [base, *curve] for name, curve in zip(names, curves, strict=True)}

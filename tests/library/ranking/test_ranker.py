@@ -11,7 +11,7 @@ from fairtail.blocks import extremes_of
 from fairtail.data.catalogue import Item
 from fairtail.data.clock import DAY, HOUR
 from fairtail.data.segments import segment_items
-from fairtail.data.trends import Trends
+from fairtail.data.trends import Trends, Votes
 from fairtail.errors import BadInput
 from fairtail.model import Embeddings, Links
 from fairtail.ranking.item_index import ItemIndex
@@ -106,6 +106,17 @@ def test_pruning_a_large_catalogue_loses_nothing(width, timed):
         )
 
 
+@pytest.mark.parametrize("include_seen", [False, True])
+def test_a_sweep_gives_the_list_of_each_setting(each_ranker, include_seen):
+    settings = [(0.0, "popularity"), (0.3, "value"), (0.8, "coverage"), (1.0, "popularity")]
+    query = Query(295, include_seen=include_seen)
+    rows_for = each_ranker.sweep(query, settings)
+    for person in Person(), person_of(1), person_of(2):
+        for rows, (alpha, weights) in zip(rows_for(each_ranker, person), settings, strict=True):
+            alone = each_ranker.rank(person, replace(query, alpha=alpha, weights=weights))
+            assert rows[rows >= 0].tolist() == alone.rows.tolist()
+
+
 def test_pages_join_up_across_the_end_of_the_shortlist(each_ranker):
     person, whole = person_of(4), each_ranker.rank(person_of(4), Query(k=210))
     pages = [each_ranker.rank(person, Query(k=30, offset=at)).rows for at in range(0, 210, 30)]
@@ -154,6 +165,13 @@ def test_a_stranger_gets_popular_items_which_obey_alpha(ranker):
     assert plain.source == "popular"
     assert (popularity[plain.rows] == np.sort(popularity[ranker.index.available])[:-11:-1]).all()
     assert (np.diff([popularity[each.rows].mean() for each in (plain, *pushed)]) < 0).all()
+
+
+def test_the_most_liked_list_follows_each_vote():
+    ranker = ranker_of(random_model())
+    last = ranker.rank(Person(), Query(300)).rows[-1:]
+    ranker.trends.count(Votes(last.repeat(200), np.full(200, NOW), np.ones(200, np.int8)), NOW)
+    assert ranker.rank(Person(), Query(1)).rows == last
 
 
 @pytest.mark.parametrize("timed", [False, True])

@@ -67,7 +67,7 @@ def test_a_title_alone_places_a_new_item(shop):
 
 @pytest.mark.parametrize("days_ahead", [0, 9000], ids=["today", "in the future"])
 def test_one_late_event_after_an_old_export_changes_next_to_nothing(shop, days_ahead):
-    again = fit([*ROWS, ("u0-0", "i0-1", fields.now() + days_ahead * DAY)])
+    again = fit([*ROWS, ("u0-0", "i0-1", fields.now() + days_ahead * DAY)], preset="fast")
     assert not again.model.stale.any()
     assert len({*listed(again.recommend("nobody"))} & {*listed(shop.recommend("nobody"))}) >= 8
 
