@@ -54,7 +54,7 @@ class State:
         self._missed: list[Change] | None = None  # By a memory that is being loaded.
         self._building = asyncio.Lock()
         self._log_was_read = asyncio.Event()
-        self._rested_at = 0.0
+        self._rested_at = self._trials_rested_at = 0.0
         self._published: Published | None = None
         self._model_fault = str(NoLiveModel())
         if not self._fetch_model():
@@ -162,6 +162,14 @@ class State:
             self._pending.add("reload")
         if self._pending or (memory.edits and rested):
             await self._rebuild()
+        self._try_admitted_items()
+
+    def _try_admitted_items(self) -> None:
+        """It takes a sample of users, so a stream of new items shares it."""
+        started = time.monotonic()
+        if self.current and self.current.has_admitted and started > self._trials_rested_at:
+            self.current.hold_trials(self._trial_share, self._tried)
+            self._trials_rested_at = started + (time.monotonic() - started) * _REST_PER_BUILD
 
     async def _rebuild(self) -> None:
         """Those who wait here together are served by one build."""
@@ -182,6 +190,7 @@ class State:
                     self.uploads = await asyncio.to_thread(self._load_uploads, stale)
                 if self.current:
                     edits = self.current.restock(edits)
+                    self._try_admitted_items()
                 if (
                     kinds - {"items", "catalogue"}
                     or edits

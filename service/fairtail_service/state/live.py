@@ -43,6 +43,7 @@ class Live:
         weights = {name: vector.for_items(index.item_ids) for name, vector in uploads.items()}
         self.ranker = Ranker(index, uploads=weights)
         self.restocks = 0
+        self.has_admitted = False  # A new item, since it last held trials.
         self._awaited = {
             i for vector in uploads.values() for i in vector.others_than(index.item_ids)
         }
@@ -102,6 +103,7 @@ class Live:
         if (row := self.ranker.index.admit(item_id, item)) is not None:
             self.item_keys[row], self.rows_by_key[key] = key, row
             self.ranker.trends.adopt(row, self.memory.trends, key)
+            self.has_admitted = True
 
     def is_tail(self, item_keys: Rows) -> Flags:
         """For each key, whether the item is outside the head. One that is not known here is."""
@@ -126,7 +128,7 @@ class Live:
 
     def hold_trials(self, share: float, tried: Collection[int]) -> None:
         """For the newest of the new items, but for those with the `tried` keys."""
-        rows = self.new_items()
+        rows, self.has_admitted = self.new_items(), False
         rows = rows[~np.isin(self.item_keys[rows], list(tried))][-MOST_ON_TRIAL:]
         trials = self.ranker.trials
         if not np.array_equal(rows, trials.rows if trials else []):

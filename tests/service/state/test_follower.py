@@ -215,6 +215,7 @@ def test_new_items_join_a_large_catalogue_in_place_until_its_spare_rows_run_out(
         put_item(client, "i0-0", categories=["cups"])
         state, live = state_of(client), state_of(client).live
         put_item(client, "cup", title="Green cup", categories=["cups"])
+        assert live.ranker.trials.rows.tolist() == [live.ranker.index.row_of("cup")]
         post_event(client, "u0-0", "clicked")
         post_event(client, "u0-1", "clicked")
         assert ok(client.get("/items/clicked"))["likes"] == 2
