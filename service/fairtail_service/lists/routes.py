@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -74,10 +75,16 @@ async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -
         state, spec = arm.state, spec.in_arms[arm.key]
     live = state.live
     person = live.person(None if user_id is None else live.memory.key_of(user_id), spec.session)
+    answer = partial(_answer, live, context, user_id, person, spec, arm)
     if _is_long(spec) or len(person.history) > _QUICK_HISTORY:
-        work = _SLOW_LANE.submit(_make_list, live, context, user_id, person, spec, arm)
+        work = _SLOW_LANE.submit(lambda: answer(*rank_list(live, person, spec)))
         return await asyncio.wrap_future(work)
-    return _make_list(live, context, user_id, person, spec, arm)
+    # Ranking sweeps the processor's cache. Under load, these pauses make the waiting requests rank
+    # one after another and then answer one after another, so each step finds its code still there.
+    await asyncio.sleep(0)
+    ranked = rank_list(live, person, spec)
+    await asyncio.sleep(0)
+    return answer(*ranked)
 
 
 async def list_for_item(context: Context, item_id: str, spec: ListSpec) -> bytes:
@@ -116,16 +123,17 @@ def count_list(
     )
 
 
-def _make_list(
+def _answer(
     live: Live,
     context: Context,
     user_id: str | None,
     person: Person,
     spec: ListSpec,
     arm: Assignment | None,
+    query: RankQuery,
+    ranking: Ranking,
 ) -> bytes:
-    ranker, (query, ranking) = live.ranker, rank_list(live, person, spec)
-    ids = ranker.index.item_ids
+    ranker, ids = live.ranker, live.ranker.index.item_ids
     items: list[dict[str, Any]] = [
         {"item_id": ids[row], "score": score}
         for row, score in zip(ranking.rows.tolist(), ranking.scores.tolist(), strict=True)
