@@ -79,10 +79,9 @@ async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -
     if _is_long(spec) or len(person.history) > _QUICK_HISTORY:
         work = _SLOW_LANE.submit(lambda: answer(*rank_list(live, person, spec)))
         return await asyncio.wrap_future(work)
-    # Ranking sweeps the processor's cache. Under load, these pauses make the waiting requests rank
-    # one after another and then answer one after another, so each step finds its code still there.
-    await asyncio.sleep(0)
     ranked = rank_list(live, person, spec)
+    # Ranking sweeps the processor's cache. With this pause, the requests that are waiting all rank
+    # and then all answer, so that each step finds its code and data still there.
     await asyncio.sleep(0)
     return answer(*ranked)
 
