@@ -115,14 +115,13 @@ class ListSpec(NamedTuple):
     preview: bool
     session: Sequence[str]
     placement: str | None
-    options: ListOptions  # The request's own.
+    options: ListOptions  # The request's own, though `at_alpha` may have moved on from its alpha.
     target: TailTarget | None  # If there is one, it chooses the alpha.
     in_arms: dict[ArmKey, ListSpec]  # Kept by the first list in each arm, for those after it.
 
     def at_alpha(self, alpha: float) -> ListSpec:
         """For a request that named an alpha: the same with another."""
-        options = self.options.model_copy(update={"alpha": alpha})
-        return self._replace(query=replace(self.query, alpha=alpha), options=options, in_arms={})
+        return ListSpec(replace(self.query, alpha=alpha), *self[1:])
 
     def similar_to(self, item_id: str) -> ListSpec:
         query = replace(self.query, include_seen=False, similar=True)

@@ -72,7 +72,8 @@ async def list_for_user(context: Context, user_id: str | None, spec: ListSpec) -
         if arm.key not in spec.in_arms:
             in_arm = resolve(spec.options, context.settings, state.placements, arm.arm.options)
             spec.in_arms[arm.key] = in_arm._replace(preview=spec.preview)
-        state, spec = arm.state, spec.in_arms[arm.key]
+        state, in_arm = arm.state, spec.in_arms[arm.key]
+        spec = in_arm if spec.options.alpha is None else in_arm.at_alpha(spec.query.alpha)
     live = state.live
     person = live.person(None if user_id is None else live.memory.key_of(user_id), spec.session)
     answer = partial(_answer, live, context, user_id, person, spec, arm)

@@ -60,6 +60,15 @@ def test_a_user_keeps_one_arm_and_gets_its_options_on_every_route(client):
     assert (total(client, "users"), total(client, "lists")) == (12, 24)
 
 
+def test_each_requests_own_alpha_wins_over_its_arms(client):
+    start(client, {"control": {"k": 3}, "tail": {"alpha": 0.9, "k": 4}})
+    for number, alpha in enumerate([0.1, 0.7, 0, 0.35] * 3):
+        served = list_for(client, f"u0-{number}", placement="home", alpha=alpha)
+        k = {"control": 3, "tail": 4}[served["arm"]]
+        assert served["alpha"] == alpha
+        assert ids(served) == top(client, f"u0-{number}", k=k, alpha=alpha)
+
+
 def test_previews_other_placements_and_requests_with_no_user_stay_outside(client):
     start(client)
     for outside in (

@@ -44,6 +44,8 @@ _L2_REQUESTS = 10_000
 _RIDGES = (0.3, 1.0, 3.0, 9.0, 27.0)  # Four are tried: the last four on thin data.
 _SHORT_VECTORS = 0.3
 _TILT = 2.0
+_LEAST_STEPS = 40
+_MOST_TIMED_WORK = 400_000_000  # Steps times likes.
 _TIMED_LAMBDA_F = 0.001  # Popularity then comes from the trends, and hardly from the vectors.
 
 
@@ -122,7 +124,10 @@ def _schedule(likes: csr_array, *, timed: bool) -> tuple[int, float, float]:
     """
     richness = np.interp(np.log(likes.nnz / sum(likes.shape)), np.log([10, 40]), [0, 1])
     lambda_f = _TIMED_LAMBDA_F if timed else float(0.1 / 12**richness)
-    return round(40 * 5**richness), float(0.002 * 15**richness), lambda_f
+    steps = round(_LEAST_STEPS * 5**richness)
+    if timed:  # The other terms then make up for rougher vectors, so a long run is not worth hours.
+        steps = min(steps, max(_MOST_TIMED_WORK // likes.nnz, _LEAST_STEPS))
+    return steps, float(0.002 * 15**richness), lambda_f
 
 
 def _width(task: Task, preset: Preset) -> int:
