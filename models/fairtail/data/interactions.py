@@ -1,6 +1,7 @@
 """Every user's feedback: the input of every trainer."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -27,11 +28,16 @@ class Interactions:
     now: int  # The shop time of the latest event.
 
     @classmethod
-    def from_events(cls, events: Events, rule: LikeRule, shop_time: Counts | None = None) -> Self:
-        """`shop_time` has each event's, if the clock has also seen other events."""
-        shop_time = Clock().read(events.time) if shop_time is None else shop_time
+    def from_events(
+        cls, events: Events, rule: LikeRule, clock: Clock | Counts | None = None
+    ) -> Self:
+        """`clock` moves on to their times. If it has seen later events, give their shop times."""
+        clock = Clock() if clock is None else clock
+        with ThreadPoolExecutor(1) as aside:
+            signals = aside.submit(rule.read_events, events)
+            shop_time = clock.read(events.time) if isinstance(clock, Clock) else clock
         columns = events.user, events.item, events.time, shop_time
-        starts, pairs = summarise(*columns, rule.read_events(events), len(events.user_ids))
+        starts, pairs = summarise(*columns, signals.result(), len(events.user_ids))
         now = int(shop_time.max(initial=NO_TIME))
         return cls(events.user_ids, events.item_ids, starts, pairs, rule, now)
 

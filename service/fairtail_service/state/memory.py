@@ -33,7 +33,7 @@ class Memory:
         self._erased: set[int] = set()
 
         events, self.clock = scan_events(connection), Clock()
-        loaded = Interactions.from_events(events, rule, self.clock.read(events.time))
+        loaded = Interactions.from_events(events, rule, self.clock)
         self.histories = Histories(loaded)
         self.trends = Trends.of(loaded)
         self.has_impressions = "impression" in map(rule.meaning, events.type_names)

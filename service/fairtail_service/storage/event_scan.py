@@ -1,6 +1,6 @@
 """Every event as columns, for training and for the servers' start.
 
-The database joins each column of a stretch of users into one text, which is then parsed. That
+The database joins the events of a stretch of users into a few texts, which are then parsed. That
 makes no Python object for a row, and is quicker and far smaller than fetching rows.
 """
 
@@ -14,10 +14,11 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from fairtail.arrays import Rows
+from fairtail.arrays import Counts, Rows
 from fairtail.compute import cpu_count
 from fairtail.data.events import Events
 from fairtail_service.storage.changes import latest_revision
@@ -58,37 +59,35 @@ def scan_events(connection: sa.Connection) -> Events:
     total = connection.execute(sa.select(sa.func.count()).select_from(events)).scalar_one()
     columns: dict[str, Any] = {name: np.empty(total, kind) for name, kind in _COLUMNS.items()}
     type_keys: dict[str, int] = defaultdict(count().__next__)
-    readers: dict[str, Callable[[str], float]]
-    readers = {"type": type_keys.__getitem__, "rating": float, "quantity": float}
-    joined = sa.select(*(_joined(connection, events.c[name]) for name in columns))
-    stretches, idle = list(_stretches(connection)), SimpleQueue[sa.Connection]()
+    joined, idle = _joined(connection), SimpleQueue[sa.Connection]()
 
-    def fetch(stretch: sa.ColumnElement[bool]) -> list[Any]:
+    def run(query: sa.Executable) -> Any:
         taken = idle.get()
         try:
-            texts = taken.execute(joined.where(stretch)).one()
+            return taken.execute(query).first()
         finally:
             idle.put(taken)
-        # A column with few distinct values is quicker to look up than to parse.
-        return [
-            pc.split_pattern([text], "\n").values.dictionary_encode()
-            if name in readers
-            else np.fromstring(text, _COLUMNS[name], sep="\n")
-            for name, text in zip(columns, texts, strict=True)
-        ]
 
-    more = min(cpu_count(), _MOST_CONNECTIONS, len(stretches)) - 1
+    def fetch(stretch: sa.ColumnElement[bool]) -> tuple[list[Counts], pa.DictionaryArray]:
+        *numbers, rest = run(joined.where(stretch))
+        # The rest has few distinct values, so looking them up beats parsing.
+        return (
+            [np.fromstring(text, np.int64, sep="\n") for text in numbers],
+            pc.split_pattern([rest], "\n").values.dictionary_encode(),
+        )
+
+    more = min(cpu_count(), _MOST_CONNECTIONS, total // _STRETCH + 1) - 1
     with _twins(connection, more) as twins, ThreadPoolExecutor(len(twins) + 2) as pool:
         for each in connection, *twins:
             idle.put(each)
         start = 0
-        for parts in pool.map(fetch, stretches, buffersize=2 * len(twins) + 4):
-            for (name, column), part in zip(columns.items(), parts, strict=True):
-                if name in readers:
-                    distinct = list(map(readers[name], part.dictionary.to_pylist()))
-                    part = np.array(distinct, column.dtype)[part.indices]
-                column[start : start + len(part)] = part
-            start += len(part)
+        for (pair, time), rest in pool.map(fetch, _stretches(run), buffersize=2 * len(twins) + 4):
+            texts = (f"{text}\tnan\tnan".split("\t") for text in rest.dictionary.to_pylist())
+            distinct = np.array([(type_keys[t[0]], float(t[1]), float(t[2])) for t in texts])
+            parts = pair >> 32, pair & 0xFFFFFFFF, time, *(c[rest.indices] for c in distinct.T)
+            for column, part in zip(columns.values(), parts, strict=True):
+                column[start : start + len(time)] = part
+            start += len(time)
 
     user, item = columns.pop("user_key"), columns.pop("item_key")
     user_ids, item_ids = ([""] * (int(keys.max(initial=0)) + 1) for keys in (user, item))
@@ -107,21 +106,31 @@ def _twins(connection: sa.Connection, most: int) -> Iterator[list[sa.Connection]
         yield [twin for twin in opened if latest_revision(twin) == latest_revision(connection)]
 
 
-def _joined(connection: sa.Connection, column: sa.Column[Any]) -> sa.ColumnElement[str]:
+def _joined(connection: sa.Connection) -> sa.Select[*tuple[Any, ...]]:
+    """Three texts with a line for each event. Each further one would add a sixth to the time.
+
+    The last has the type and then, if the event has either, its rating and quantity after tabs.
+    """
+    column, is_sqlite = events.c, connection.dialect.name == "sqlite"
+    rating, quantity = (
+        sa.func.coalesce(sa.cast(number, sa.Text), "nan")
+        for number in (column.rating, column.quantity)
+    )
+    bare = column.rating.is_(None) & column.quantity.is_(None)
+    rest = sa.case((bare, column.type), else_=column.type + "\t" + rating + "\t" + quantity)
+    numbers = column.user_key * sa.literal(1 << 32, sa.BigInteger) + column.item_key, column.time
     # SQLite needs no cast, and takes twice as long with one.
-    text = column if connection.dialect.name == "sqlite" else sa.cast(column, sa.Text)
-    filled = sa.func.coalesce(text, sa.literal("nan")) if column.nullable else text
-    return sa.func.aggregate_strings(filled, "\n")
+    texts = (number if is_sqlite else sa.cast(number, sa.Text) for number in numbers)
+    return sa.select(*(sa.func.aggregate_strings(text, "\n") for text in (*texts, rest)))
 
 
-def _stretches(connection: sa.Connection) -> Iterator[sa.ColumnElement[bool]]:
+def _stretches(run: Callable[[sa.Executable], Any]) -> Iterator[sa.ColumnElement[bool]]:
     """Conditions that divide the events among them, in whole users."""
     key = events.c.user_key
-    last = connection.scalar(sa.select(sa.func.max(key))) or 0
-    done = 0
+    last, done = run(sa.select(sa.func.max(key)))[0] or 0, 0
     while done < last:
         ahead = sa.select(key).where(key > done).order_by(key).offset(_STRETCH).limit(1)
-        end = connection.scalar(ahead) or last
+        (end,) = run(ahead) or [last]
         yield key.between(done + 1, end)
         done = end
 
