@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairtail.arrays import Flags, Floats, Rows
+from fairtail.arrays import Floats, Rows
 from fairtail.compute import kernel, kernel_in_place
 
 BLOCK = 64
@@ -64,54 +64,78 @@ def _ordered(bits: np.int32) -> np.int32:
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-class Sums(NamedTuple):
-    """Sums for each item, of which most stay 0. A block is cleared only when it is first used."""
+@kernel
+def rows_of_run(runs: Rows, at: int, items: int) -> range:
+    """Each line of `runs` has a first block, and the one after the last."""
+    return range(np.uint64(runs[at, 0] * BLOCK), np.uint64(min(runs[at, 1] * BLOCK, items)))
 
-    values: Floats  # Lines by items. Where a block is not in use, they are junk.
-    in_use: Flags  # Lines by blocks.
+
+class Sums(NamedTuple):
+    """Lines of sums for each item, of which most stay 0.
+
+    A block gets a *slot* when it is first used. So the few in use lie together, in the cache.
+    """
+
+    values: Floats  # Lines by slots of BLOCK places. Slot 0 stays 0, for every unused block.
+    slots: Rows  # Lines by blocks.
+    blocks: Rows  # Lines by slots. Slot 0 has their number instead.
 
 
 @kernel
 def no_sums(lines: int, items: int) -> Sums:
     blocks = block_count(items)
-    return Sums(np.empty((lines, blocks * BLOCK), np.float32), np.zeros((lines, blocks), np.bool_))
+    values = np.empty((lines, (blocks + 1) * BLOCK), np.float32)
+    sums = Sums(
+        values, np.zeros((lines, blocks), np.int32), np.empty((lines, blocks + 1), np.int32)
+    )
+    for line in range(lines):
+        sums.blocks[line, 0] = 0
+        for place in range(BLOCK):
+            values[line, place] = 0
+    return sums
 
 
 @kernel_in_place
-def add_to(values: Floats, in_use: Flags, row: int | np.uint32, amount: np.float32) -> None:
-    """For one line of `Sums`."""
-    at = np.uint64(row)
-    block = at // np.uint64(BLOCK)
-    if not in_use[block]:
-        in_use[block] = True
-        for place in range(np.uint64(BLOCK)):
-            values[block * np.uint64(BLOCK) + place] = 0
-    values[at] += amount
+def use_every_block(sums: Sums, line: int) -> None:
+    """Of an unused line. Each item's sum is then one slot past its row, with no need to look."""
+    for block in range(sums.slots.shape[1]):
+        sums.slots[line, block], sums.blocks[line, block + 1] = block + 1, block
+    values, sums.blocks[line, 0] = sums.values[line], sums.slots.shape[1]
+    for place in range(len(values)):
+        values[place] = 0
 
 
-@kernel
-def blocks_in_use(in_use: Flags) -> Rows:
-    """Of one line of `Sums`. Long stretches have none, and SIMD passes over those."""
-    blocks, found = np.empty(len(in_use) + 1, np.int32), 0
-    for stretch in range(block_count(len(in_use))):
-        some = False
-        for block in rows_in(stretch, len(in_use)):
-            some |= in_use[block]
-        for block in rows_in(stretch, len(in_use) if some else 0):
-            blocks[np.uint64(found)] = block
-            found += in_use[block]
-    return blocks[:found]
+@kernel_in_place
+def place_for(sums: Sums, line: int, row: int | np.uint32) -> np.uint64:
+    """Where this item's sum is in its line of `values`, to be changed there."""
+    at, size, own = np.uint64(row), np.uint64(BLOCK), np.uint64(line)
+    slot = np.uint64(np.uint32(sums.slots[own, at // size]))
+    if not slot:
+        slot = np.uint64(sums.blocks[own, 0] + 1)
+        sums.blocks[own, 0] = sums.slots[own, at // size] = slot
+        sums.blocks[own, slot] = at // size
+        for place in range(size):
+            sums.values[own, slot * size + place] = 0
+    return np.uint64(slot * size + at % size)
+
+
+@kernel_in_place
+def add_to(sums: Sums, line: int, row: int | np.uint32, amount: np.float32) -> None:
+    sums.values[np.uint64(line), place_for(sums, line, row)] += amount
 
 
 @kernel_in_place
 def sum_of(sums: Sums, line: int, row: int) -> np.float32:
-    return np.float32(sums.values[line, row] if sums.in_use[line, row // BLOCK] else 0)
+    return np.float32(sums.values[line, sums.slots[line, row // BLOCK] * BLOCK + row % BLOCK])
 
 
-@kernel_in_place
-def highest_sum(bits: Rows, block: int) -> np.float32:
-    """Of a block in use, and at least 0. `bits` is one line of `Sums`, viewed as integers."""
-    highest = np.int32(0)
-    for place in range(np.uint64(BLOCK)):
-        highest = max(highest, bits[np.uint64(block * BLOCK) + place])
-    return np.int32(highest).view(np.float32)
+@kernel
+def highest_sums(sums: Sums, line: int) -> Floats:
+    """For each slot in use, from 1 on, and at least 0."""
+    bits, highest = sums.values[line].view(np.int32), np.empty(sums.blocks[line, 0], np.int32)
+    for slot in range(np.uint64(len(highest))):
+        top = np.int32(0)
+        for place in rows_in(int(np.int64(slot)) + 1, len(bits)):
+            top = max(top, bits[place])
+        highest[slot] = top
+    return highest.view(np.float32)

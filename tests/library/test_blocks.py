@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtail.blocks import BLOCK, add_to, blocks_in_use, extremes_of, highest_in, no_sums, sum_of
+from fairtail.blocks import BLOCK, add_to, extremes_of, highest_in, highest_sums, no_sums, sum_of
 
 NUMBERS = st.floats(-1e6, 1e6, width=32, allow_subnormal=False)
 
@@ -14,16 +14,15 @@ def test_extremes_are_each_blocks_least_and_greatest(values):
     assert [highest_in(np.float32(values), at) for at in range(len(blocks))] == [*map(max, blocks)]
 
 
-@given(st.sets(st.integers(0, 299)))
-def test_the_blocks_in_use_are_those_that_are_marked(marked):
-    assert blocks_in_use(np.isin(np.arange(300), list(marked))).tolist() == sorted(marked)
-
-
 @given(st.lists(st.tuples(st.integers(0, 199), st.integers(-9, 9))))
 def test_sums_are_those_of_an_array_of_zeros(additions):
     sums, plain = no_sums(2, 200), [0] * 200
-    sums.values[:] = np.nan
+    sums.values[:, BLOCK:] = np.nan
     for row, amount in additions:
-        add_to(sums.values[1], sums.in_use[1], row, np.float32(amount))
+        add_to(sums, 1, row, np.float32(amount))
         plain[row] += amount
     assert [sum_of(sums, 1, row) for row in range(200)] == plain
+    used = dict.fromkeys(row // BLOCK for row, _ in additions)
+    assert sums.blocks[1, 1 : 1 + len(used)].tolist() == [*used]
+    tops = [max(0, *plain[block * BLOCK :][:BLOCK]) for block in used]
+    assert highest_sums(sums, 1).tolist() == tops

@@ -13,7 +13,7 @@ def test_bounds_are_hardly_ever_below_the_dot_product_and_are_tight_enough_to_pr
     tastes = rng.standard_normal((20, width), np.float32)
     leans = rng.exponential(0.5, (ITEMS, 1)) * tastes[rng.integers(len(tastes), size=ITEMS)]
     vectors = np.float32(rng.standard_normal((ITEMS, width)) + leans)
-    signatures, blocks = Signatures.of(vectors), np.arange(block_count(ITEMS), dtype=np.int32)
+    signatures, blocks = Signatures.of(vectors), np.int32([[0, 3], [3, block_count(ITEMS)]])
     bounds, margins = np.empty(ITEMS, np.float32), []
     for taste in tastes:
         length = np.linalg.norm(taste)

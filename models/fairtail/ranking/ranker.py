@@ -7,9 +7,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache, partial
 from itertools import compress
+from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -68,14 +69,29 @@ class Query:
         if self.scale not in ("rank", "raw"):
             raise BadInput("scale must be rank or raw.")
 
+    def at_alpha(self, alpha: float) -> Query:
+        """In a third of the time that `replace` takes."""
+        return Query(self.k, alpha, *_AFTER_ALPHA(self))
+
+
+_AFTER_ALPHA = attrgetter(*(field.name for field in fields(Query)[2:]))
+
 
 class Ranking(NamedTuple):
     """Best first. Each score is `(1 - alpha) * relevance + alpha * weight`."""
 
     rows: Rows
-    scores: Doubles
-    relevance: Doubles
+    entries: Doubles  # As retrieval gives them.
+    unit: float
     source: Source
+
+    @property
+    def scores(self) -> Doubles:
+        return self.entries[:, 0]
+
+    @property
+    def relevance(self) -> Doubles:
+        return self.entries[:, 1] / self.unit
 
 
 class Lists(NamedTuple):
@@ -88,8 +104,9 @@ class Lists(NamedTuple):
     def of(rankings: Sequence[Ranking], k: int) -> Lists:
         shape = len(rankings), k
         lists = Lists(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
-        for line, (rows, scores, _, _) in enumerate(rankings):
-            lists.rows[line, : len(rows)], lists.scores[line, : len(rows)] = rows, scores
+        for line, ranking in enumerate(rankings):
+            filled = line, slice(len(ranking.rows))
+            lists.rows[filled], lists.scores[filled] = ranking.rows, ranking.scores
         return lists
 
     @staticmethod
@@ -311,8 +328,8 @@ class Ranker:
             best = self._best(person, query, sourced, mix, allowed, depth)
         else:
             best = self._by_rules(person, query, sourced, mix, ignored, allowed, depth)
-        best = best[query.offset :]
-        return Ranking(best[:, 2].astype(np.int32), best[:, 0], best[:, 1] / unit, source)
+        best = best[query.offset :] if query.offset else best
+        return Ranking(best[:, 2].astype(np.int32), best, unit, source)
 
     def _best(
         self,

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairtail.arrays import Doubles, Flags, Floats, Rows
-from fairtail.blocks import BLOCK, HIGHEST, LOWEST, Sums, block_count, highest_in, rows_in
+from fairtail.blocks import (
+    BLOCK,
+    HIGHEST,
+    LOWEST,
+    Sums,
+    block_count,
+    highest_in,
+    rows_in,
+    rows_of_run,
+)
 from fairtail.compute import fetch_row, kernel, kernel_in_place
 from fairtail.data.feedback import Feedback
 from fairtail.ranking.item_index import ItemArrays, Vectors
@@ -29,7 +38,7 @@ from fairtail.ranking.terms import (
 SHORTLIST = 100
 _FIRST_BLOCKS = 32
 _BLOCKS_AT_ONCE = 64  # Their scores fit in the processor's nearest cache.
-_LOOK_AHEAD = 4
+_LOOK_AHEAD = 10
 _ROUNDING = np.float32(1e-5)
 _CEILING_ROUNDING = np.float32(1e-3)
 _LEAST = np.float32(-3e38)
@@ -148,8 +157,8 @@ def start_search(items: ItemArrays, scoring: Scoring, blocked: Feedback, dots: F
         dots[row] += _ROUNDING * length * norms[row]
     planes = items.signatures.planes
     probe = probe_of(taste, length, planes[:0] if len(dots) else planes)
-    read, partial = np.zeros(len(ceilings), np.bool_), np.empty(len(norms), np.float32)
-    bounds = dots if len(dots) else np.empty_like(partial)
+    read, partial = np.zeros(len(ceilings), np.bool_), np.empty_like(norms)
+    bounds = dots if len(dots) else np.empty_like(norms)
     return Search(sums, ceilings, read, partial, bounds, len(dots) > 0, probe, length)
 
 
@@ -176,11 +185,12 @@ def retrieve(
     heap, wanted = np.full((k, 3), -np.inf), max(_FIRST_BLOCKS, k // 4)
     taste, partial, size = scoring.profile.tastes[-1], search.partial, _BLOCKS_AT_ONCE * BLOCK
     bounds, places = np.empty(size, np.float32), np.empty(size, np.int32)
+    runs = np.empty((_BLOCKS_AT_ONCE, 2), np.int32)
     while _count_from(waiting, _bar(heap)):
         blocks = _take_highest(waiting, _bar(heap), wanted)
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             some, kept = blocks[start : start + _BLOCKS_AT_ONCE], 0
-            _read(items, scoring, search, allowed, some, places)
+            _read(items, scoring, search, allowed, some, runs)
             for each in some:  # Their ceilings are lower now.
                 some[kept] = each
                 most = _at_most(share, ceilings[each], push, weights[each], _ROUNDING)
@@ -262,18 +272,23 @@ def _read(
             useful = False
             for row in rows_in(block, len(allowed)):
                 useful |= allowed[row]
-            read[block], ceilings[block], room[count] = True, -np.inf, block
-            count += int(useful)
-    unread = room[:count]
-    fill_partial_scores(partial, items, scoring, search.sums, unread)
+            read[block], ceilings[block] = True, -np.inf
+            if useful and count and room[count - 1, 1] == block:
+                room[count - 1, 1] += 1
+            elif useful:
+                room[count, 0], room[count, 1] = block, block + 1
+                count += 1
+    runs = room[:count]  # A loop over a long run has less to set up than one for each block.
+    fill_partial_scores(partial, items, scoring, search.sums, runs)
     if not search.has_dots:
-        fill_dot_bounds(bounds, items.signatures, search.probe, search.length, unread)
-    for block in unread:
-        for row in rows_in(block, len(allowed)):
+        fill_dot_bounds(bounds, items.signatures, search.probe, search.length, runs)
+    for at in range(count):
+        for row in rows_of_run(runs, at, len(allowed)):
             dot, rest = bounds[row], partial[row]
             bound = dot + rest + _ROUNDING * (abs(dot) + abs(rest))
             bounds[row] = bound if allowed[row] & (rest > _LEAST) else np.float32(-np.inf)
-        ceilings[block] = highest_in(bounds, block)
+        for each in range(runs[at, 0], runs[at, 1]):
+            ceilings[each] = highest_in(bounds, each)
 
 
 @kernel_in_place
@@ -351,11 +366,11 @@ def _promising(bounds: Floats, k: int) -> Rows:
     for pile in range(piles):
         peaks[pile], rows[pile] = bounds[pile], pile
     for start in range(piles, len(bounds), piles):
-        for pile in range(np.uint64(min(piles, len(bounds) - start))):
-            row = np.uint64(start) + pile
-            higher = bounds[row] > peaks[pile]
-            peaks[pile] = bounds[row] if higher else peaks[pile]
-            rows[pile] = np.int32(row) if higher else rows[pile]
+        dealt = bounds[start : start + piles]
+        for pile in range(np.uint64(len(dealt))):
+            bound, peak, row = dealt[pile], peaks[pile], rows[pile]
+            change = np.int32(np.int32(start + np.int64(pile)) - row)
+            peaks[pile], rows[pile] = max(peak, bound), row + change * np.int32(bound > peak)
     return rows
 
 

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fairtail.arrays import Floats, Rows
-from fairtail.blocks import BLOCK, HIGHEST, rows_in
+from fairtail.blocks import BLOCK, HIGHEST, rows_of_run
 from fairtail.compute import in_blocks, kernel, kernel_in_place
 
 Words = NDArray[np.uint64]
@@ -142,9 +142,9 @@ def _count_bits(_context: Any, _word: Any) -> Any:
 
 @kernel_in_place
 def fill_dot_bounds(
-    bounds: Floats, signatures: Signatures, probe: Words, length: np.float32, blocks: Rows
+    bounds: Floats, signatures: Signatures, probe: Words, length: np.float32, runs: Rows
 ) -> None:
-    """For the items of these blocks, and a vector with this probe and length."""
+    """For the items of these runs of blocks, and a vector with this probe and length."""
     single, (planes, theirs, norms) = np.float32, signatures
     sides = probe[0, 0], probe[0, 1], probe[0, 2], probe[0, 3]
     masks = probe[1, 0], probe[1, 1], probe[1, 2], probe[1, 3]
@@ -153,8 +153,8 @@ def fill_dot_bounds(
         counted += int(np.int64(_count_bits(mask)))
     per_bit = single(2 / max(counted, 1))
     most = single(1 + (_DOUBT if planes.shape[1] <= _BITS else _WIDE_DOUBT))
-    for block in blocks:
-        for row in rows_in(block, len(norms)):
+    for at in range(len(runs)):
+        for row in rows_of_run(runs, at, len(norms)):
             differing = np.uint64(0)
             for word in range(_WORDS):
                 differing += _count_bits((theirs[word, row] ^ sides[word]) & masks[word])

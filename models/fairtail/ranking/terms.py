@@ -12,19 +12,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairtail.arrays import Flags, Floats, Rows
+from fairtail.arrays import Floats, Rows
 from fairtail.blocks import (
+    BLOCK,
     HIGHEST,
     LOWEST,
     Sums,
     add_to,
-    blocks_in_use,
-    highest_sum,
+    highest_sums,
     no_sums,
     rows_in,
+    rows_of_run,
     sum_of,
+    use_every_block,
 )
-from fairtail.compute import kernel, kernel_in_place
+from fairtail.compute import fetch_row, kernel, kernel_in_place
 from fairtail.data.clock import DAY
 from fairtail.data.feedback import HABIT_HALF_LIFE, Feedback
 from fairtail.model import LINK_TERMS, OWN_TERMS, TASTE_TERMS, TERMS, TREND_TERMS, Links, Scorer
@@ -43,6 +45,7 @@ LINKS = (
     (TEXT, ALL, 30),
     (TEXT, LAST, 30),
 )
+_DENSE_LINKS = 5  # For each block. With more, hardly any block would stay unused.
 _UNLIKED = TERMS.index("unliked")
 DIRECT = len(LINKS)  # The line of `personal_sums` that is added to the score as it is.
 _TREND_LINES = len(TREND_TERMS) + 1  # And `unliked`.
@@ -104,11 +107,8 @@ def personal_sums(items: ItemArrays, scoring: Scoring, blocked: Feedback) -> Sum
             add_likeness(sums, line, items.text, liked, weights[weighting], scale)
         else:
             links = items.neighbours if kind == NEIGHBOURS else items.followers
-            _add_links(
-                sums.values[line], sums.in_use[line], links, liked, weights[weighting], scale
-            )
+            _add_links(sums, line, links, liked, weights[weighting], scale)
 
-    values, in_use = sums.values[DIRECT], sums.in_use[DIRECT]
     if scoring.scorer.gains[:, FIRST_OWN:].any():
         history, rates, own = scoring.history, items.repeat_rates, np.empty_like(gains[FIRST_OWN:])
         visits, session_start = _visits(history), len(history) - scoring.session
@@ -118,23 +118,37 @@ def personal_sums(items: ItemArrays, scoring: Scoring, blocked: Feedback) -> Sum
                 _own_terms(own, record, rates[row], scoring.now, visits, place >= session_start)
                 for term in range(len(own)):
                     total += gains[FIRST_OWN + term] * own[term]
-                add_to(values, in_use, row, total)
+                add_to(sums, DIRECT, row, total)
     for record in blocked:
         if record["seen"]:
-            add_to(values, in_use, record["item"], np.float32(-np.inf))
+            add_to(sums, DIRECT, record["item"], np.float32(-np.inf))
     return sums
 
 
 @kernel_in_place
 def _add_links(
-    sums: Floats, in_use: Flags, links: Links, liked: Rows, weights: Floats, scale: float
+    sums: Sums, line: int, links: Links, liked: Rows, weights: Floats, scale: float
 ) -> None:
-    starts, target, weight = links
+    (starts, target, weight), by_row, count = links, sums.values[line, BLOCK:], 0
+    for at, row in enumerate(liked):
+        if weights[at] and row < len(starts) - 1:
+            length = starts[row + 1] - starts[row]
+            fetch_row(target.ctypes.data + 4 * starts[row], length, 0)
+            fetch_row(weight.ctypes.data + 4 * starts[row], length, 0)
+            count += length
+    dense = count > _DENSE_LINKS * sums.slots.shape[1]
+    if dense:
+        use_every_block(sums, line)
     for at, row in enumerate(liked):
         if weights[at] and row < len(starts) - 1:
             share = np.float32(scale * weights[at])
-            for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                add_to(sums, in_use, target[link], share * weight[link])
+            first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            if dense:
+                for link in range(first, last):
+                    by_row[np.uint32(target[link])] += share * weight[link]
+            else:
+                for link in range(first, last):
+                    add_to(sums, line, target[link], share * weight[link])
 
 
 @kernel
@@ -175,43 +189,47 @@ def _visits(history: Feedback) -> int:
 
 @kernel_in_place
 def fill_partial_scores(
-    scores: Floats, items: ItemArrays, scoring: Scoring, sums: Sums, blocks: Rows
+    scores: Floats, items: ItemArrays, scoring: Scoring, sums: Sums, runs: Rows
 ) -> None:
-    """For the items of these blocks."""
+    """For the items of these runs of blocks."""
     gains, share = scoring.profile.gains, np.float32(scoring.profile.offset_share)
-    bias, offsets, trends, (values, in_use) = scoring.bias, items.offsets, scoring.trends, sums
+    bias, offsets, trends, (values, slots, _) = scoring.bias, items.offsets, scoring.trends, sums
     follows_trends = gains[FIRST_TREND : FIRST_TREND + _TREND_LINES].any()
-    for block in blocks:
-        for row in rows_in(block, len(bias)):
-            scores[row] = gains[0] * bias[row] + share * offsets[row]
-        for row in rows_in(block, len(bias) if follows_trends else 0):
+    bias_gain = gains[0]
+    for at in range(len(runs)):
+        for row in rows_of_run(runs, at, len(bias)):
+            scores[row] = bias_gain * bias[row] + share * offsets[row]
+        for row in rows_of_run(runs, at, len(bias) if follows_trends else 0):
             total = scores[row]
             for line in range(_TREND_LINES):
                 total += gains[FIRST_TREND + line] * trends[line, row]
             scores[row] = total
-        for line in range(len(LINKS)):
-            gain = gains[FIRST_LINK + line]
-            for row in rows_in(block, len(bias) if in_use[line, block] else 0):
-                scores[row] += gain * log1p(values[line, row])
-        for row in rows_in(block, len(bias) if in_use[DIRECT, block] else 0):
-            scores[row] += values[DIRECT, row]
+        for block in range(runs[at, 0], runs[at, 1]):
+            for line in range(len(LINKS) + 1):
+                slot, gain = slots[line, block], gains[FIRST_LINK + line]
+                shift = np.uint64((block - slot) * BLOCK)
+                for row in rows_in(block, len(bias) if slot and line != DIRECT else 0):
+                    scores[row] += gain * log1p(values[line, row - shift])
+                for row in rows_in(block, len(bias) if slot and line == DIRECT else 0):
+                    scores[row] += values[line, row - shift]
 
 
 @kernel
 def partial_ceilings(items: ItemArrays, scoring: Scoring, sums: Sums) -> Floats:
     """For each block, with every term at its best there."""
-    gains, (values, in_use) = scoring.profile.gains, sums
-    ceilings = np.zeros(in_use.shape[1], np.float32)
+    gains, ceilings = scoring.profile.gains, np.zeros(sums.slots.shape[1], np.float32)
     _add_highest(ceilings, gains[0], scoring.bias_extremes)
     _add_highest(ceilings, np.float32(scoring.profile.offset_share), items.offset_extremes)
     for line in range(_TREND_LINES):
         _add_highest(ceilings, gains[FIRST_TREND + line], scoring.trend_extremes[line])
-    for line in range(len(values)):
-        gain, bits = gains[FIRST_LINK + line], values[line].view(np.int32)
-        if line == DIRECT or gain > 0:
-            for block in blocks_in_use(in_use[line]):
-                highest = highest_sum(bits, block)
-                ceilings[block] += highest if line == DIRECT else gain * log1p(highest)
+    for line in range(len(sums.values)):
+        gain = gains[FIRST_LINK + line]
+        if sums.blocks[line, 0] and (line == DIRECT or gain > 0):
+            highest, blocks = highest_sums(sums, line), sums.blocks[line, 1:]
+            for slot in range(0 if line == DIRECT else len(highest)):
+                highest[slot] = gain * log1p(highest[slot])
+            for slot in range(len(highest)):
+                ceilings[np.uint32(blocks[slot])] += highest[slot]
     return ceilings
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fairtail.arrays import Counts, Flags, Floats, Rows
-from fairtail.blocks import Sums, add_to
+from fairtail.blocks import BLOCK, Sums, add_to, no_sums, place_for
 from fairtail.compute import kernel
 from fairtail.data.catalogue import Item
 from fairtail.model import Links
@@ -191,8 +191,7 @@ def add_likeness(
     is passed over if it has too many items for its weight, which bounds the work.
     """
     (starts, words, values), (spans, items, shares) = text
-    squares, squares_in_use, total = sums.values[line], sums.in_use[line], weights.sum()
-    cosines, cosines_in_use = np.empty_like(squares), np.zeros_like(squares_in_use)
+    cosines, total = no_sums(1, sums.slots.shape[1] * BLOCK), weights.sum()
     for at, row in enumerate(liked):
         if not weights[at]:
             continue
@@ -206,8 +205,9 @@ def add_likeness(
                     continue
                 for posting in range(first, first + count):
                     item = np.uint32(items[posting])
+                    place = place_for(cosines, 0, item)
                     if squaring:
-                        add_to(squares, squares_in_use, item, weight * cosines[item] ** 2)
-                        cosines[item] = 0
+                        add_to(sums, line, item, weight * cosines.values[0, place] ** 2)
+                        cosines.values[0, place] = 0
                     else:
-                        add_to(cosines, cosines_in_use, item, value * shares[posting])
+                        cosines.values[0, place] += value * shares[posting]

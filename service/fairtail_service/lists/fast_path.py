@@ -47,7 +47,7 @@ class FastPath:
         if method == "GET" and name in _GET_ROUTES and len(query) <= _LONGEST_QUERY:
             route, make_list = _GET_ROUTES[name]
             try:
-                subject, spec = clean_id(given_id), self._spec_for(query)
+                subject, spec = clean_id(given_id), self._spec_of(query)
             except ValueError, BadInput:
                 return None, receive
             return (route, partial(make_list, self._context, subject, spec)), receive
@@ -59,14 +59,11 @@ class FastPath:
                 return (path, partial(list_for_user, self._context, request.user_id, spec)), receive
         return None, receive
 
-    def _spec_for(self, query: bytes) -> ListSpec:
+    def _read_spec(self, query: bytes) -> ListSpec:
         """Callers who steer alpha send a new one each time, with the same other options."""
         if found := _FRACTIONAL_ALPHA.search(query):
             rest = query[: found.start(1)] + b"0" + query[found.end(1) :]
             return self._spec_of(rest).at_alpha(float(found[1]))
-        return self._spec_of(query)
-
-    def _read_spec(self, query: bytes) -> ListSpec:
         return resolve(options_of(QueryParams(query)), self._context.settings, self._placements)
 
 

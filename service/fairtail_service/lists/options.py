@@ -121,7 +121,7 @@ class ListSpec(NamedTuple):
 
     def at_alpha(self, alpha: float) -> ListSpec:
         """For a request that named an alpha: the same with another."""
-        return ListSpec(replace(self.query, alpha=alpha), *self[1:])
+        return ListSpec(self.query.at_alpha(alpha), *self[1:])
 
     def similar_to(self, item_id: str) -> ListSpec:
         query = replace(self.query, include_seen=False, similar=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -99,7 +98,7 @@ def rank_list(live: Live, person: Person, spec: ListSpec) -> tuple[RankQuery, Ra
     if target is None:
         return query, ranker.rank(person, query)
     personal = ranker.knows(person, query)
-    query = replace(query, alpha=target.alpha_for(personal=personal))
+    query = query.at_alpha(target.alpha_for(personal=personal))
     ranking = ranker.rank(person, query)
     if not spec.preview:
         target.steer(ranker.index.segments[ranking.rows], personal=personal)

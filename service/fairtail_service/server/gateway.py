@@ -16,6 +16,9 @@ from fairtail_service.api.limits import admit_body
 from fairtail_service.lists.fast_path import FastPath
 from fairtail_service.logs import request_id
 
+ANSWER_AT_ONCE = "fairtail.answer_at_once"
+"""In the scope, a function that sends a request id and some JSON in one packet, or gives False."""
+
 _GIVEN_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _JSON = b"content-type", b"application/json"
 _TRAFFIC = ("/events", "/recommend")
@@ -42,7 +45,7 @@ class Gateway:
         given_id = headers.get(b"x-request-id")
         own_id = given_id if given_id and _GIVEN_ID.fullmatch(given_id) else b"%x" % next(self._ids)
         request_id.set(own_id.decode())
-        route, status = None, 0
+        route, status, answer_at_once = None, 0, scope.pop(ANSWER_AT_ONCE, None)
 
         async def reply(message: Message) -> None:
             nonlocal status
@@ -64,9 +67,12 @@ class Gateway:
                 route, make_list = found
                 self._access.require_key(headers)
                 body = await make_list()
-                head = [_JSON, (b"content-length", b"%d" % len(body))]
-                await reply({"type": "http.response.start", "status": 200, "headers": head})
-                await send({"type": "http.response.body", "body": body})
+                if answer_at_once and answer_at_once(own_id, body):
+                    status = 200
+                else:
+                    head = [_JSON, (b"content-length", b"%d" % len(body))]
+                    await reply({"type": "http.response.start", "status": 200, "headers": head})
+                    await send({"type": "http.response.body", "body": body})
             else:
                 await self._app(scope, receive, reply)
         except Exception as error:

@@ -1,16 +1,36 @@
 """uvicorn's HTTP/1.1, with limits on a request's head and with no upgrades."""
 
 from asyncio import TimerHandle, Transport
+from functools import partial
 
 import httptools
 import orjson
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from fairtail_service.api.limits import HEAD_BYTES, SILENCE_SECONDS
+from fairtail_service.server.gateway import ANSWER_AT_ONCE
 
 _TOO_LARGE = (
     f"The URL and headers are over {HEAD_BYTES >> 10} KiB. Send long lists of ids in a POST."
 )
+_ANSWER = STATUS_LINE[200] + (
+    b"%scontent-type: application/json\r\ncontent-length: %d\r\nx-request-id: %s\r\n\r\n%s"
+)
+
+
+def _answer_at_once(cycle: RequestResponseCycle, request_id: bytes, body: bytes) -> bool:
+    """In the usual case. uvicorn would check each header, and write the head and body apart."""
+    if not cycle.keep_alive or cycle.disconnected or cycle.flow.write_paused:
+        return False
+    usual = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
+    cycle.response_started = cycle.response_complete = True
+    cycle.transport.write(_ANSWER % (usual, len(body), request_id, body))
+    cycle.on_response()
+    return True
 
 
 class _HeadTooLarge(Exception):
@@ -62,6 +82,7 @@ class Protocol(HttpToolsProtocol):
             self._without_upgrade = self._head(leave_out=b"upgrade")
         else:
             super().on_headers_complete()
+            self.scope[ANSWER_AT_ONCE] = partial(_answer_at_once, self.cycle)  # type: ignore[literal-required]
 
     def on_body(self, body: bytes) -> None:
         self._note_progress()
