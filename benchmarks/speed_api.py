@@ -26,7 +26,7 @@ _REQUESTS = 20_000
 
 
 def against_the_peer() -> None:
-    """Requests a second, and ours as a multiple of each peer's. Of three turns each, the median."""
+    """Requests a second, and ours as a multiple of each peer's. The mean of eight turns each."""
     print_row("Data", "Requests", "Ours", "p99, ms", "Peers")
     for name in SETS:
         data = interactions_of(name)
@@ -46,9 +46,9 @@ def against_the_peer() -> None:
             client.put("/experiments/tail", json=test).raise_for_status()
             jobs = [(url, requests) for requests in kinds.values()]
             jobs += [(peer_url, plain) for peer_url in peer_urls.values()]
-            turns = [[load(*job, seconds=3) for job in jobs] for _ in range(3)]
-        medians = (Load(*side) for side in np.median(turns, axis=0))
-        loads = dict(zip([*kinds, *peer_urls], medians, strict=True))
+            turns = [[load(*job, seconds=2) for job in jobs] for _ in range(8)]
+        means = (Load(*side) for side in np.mean(turns, axis=0))
+        loads = dict(zip([*kinds, *peer_urls], means, strict=True))
         for kind in kinds:
             ours, p99_ms = loads[kind]
             rates = {peer: loads[peer].per_second for peer in peer_urls}

@@ -66,6 +66,16 @@ def until_closed(link):
         return stream.read()
 
 
+def test_lists_in_one_packet_are_those_of_the_usual_way_and_keep_their_order(server):
+    get = b"GET /recommend/u%d-0?preview=true HTTP/1.1\r\nHost: localhost\r\nX-Request-Id: r\r\n"
+    # An answer that closes the connection goes the usual way.
+    asked = [get % 0, get % 1, HEALTH, get % 0 + b"Connection: close\r\n"]
+    stream = until_closed(connect(server, b"\r\n".join([*asked, b""])))
+    quick, other, _, usual = re.sub(rb"date: .*\r\n", b"", stream).split(b"HTTP/1.1 200 OK\r\n")[1:]
+    assert quick == usual.replace(b"connection: close\r\n", b"")
+    assert b'"user_id":"u1-0"' in other and stream.count(b"\r\ndate: ") == 4
+
+
 def test_clients_that_offer_http2_can_post(server, tmp_path):
     url, batch = f"{server.url}/events", json.dumps([{"user_id": "ann", "item_id": "tea"}] * 2000)
     curl = [program("curl"), "--silent", "--noproxy", "*", "--http2", "--json", batch]
