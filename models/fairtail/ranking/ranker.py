@@ -70,7 +70,7 @@ class Query:
             raise BadInput("scale must be rank or raw.")
 
     def at_alpha(self, alpha: float) -> Query:
-        """In a third of the time that `replace` takes."""
+        """Quicker than `replace`, for callers who send a new alpha with every request."""
         return Query(self.k, alpha, *_AFTER_ALPHA(self))
 
 
@@ -328,7 +328,7 @@ class Ranker:
             best = self._best(person, query, sourced, mix, allowed, depth)
         else:
             best = self._by_rules(person, query, sourced, mix, ignored, allowed, depth)
-        best = best[query.offset :] if query.offset else best
+        best = best[query.offset :]
         return Ranking(best[:, 2].astype(np.int32), best, unit, source)
 
     def _best(

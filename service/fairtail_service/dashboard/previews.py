@@ -85,7 +85,7 @@ def _compared(
     ranker: Ranker, people: Sequence[Person], query: Query, target: float | None
 ) -> list[Sampled]:
     def at(alpha: float) -> Sampled:
-        rows = ranker.rank_many(people, replace(query, alpha=alpha)).rows
+        rows = ranker.rank_many(people, query.at_alpha(alpha)).rows
         rows = rows[rows >= 0]
         values = ranker.index.values[rows]
         values = values[~np.isnan(values)]

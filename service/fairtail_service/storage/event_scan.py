@@ -82,6 +82,7 @@ def scan_events(connection: sa.Connection) -> Events:
             idle.put(each)
         start = 0
         for (pair, time), rest in pool.map(fetch, _stretches(run), buffersize=2 * len(twins) + 4):
+            # A bare type is padded, so that every text starts with the same three fields.
             texts = (f"{text}\tnan\tnan".split("\t") for text in rest.dictionary.to_pylist())
             distinct = np.array([(type_keys[t[0]], float(t[1]), float(t[2])) for t in texts])
             parts = pair >> 32, pair & 0xFFFFFFFF, time, *(c[rest.indices] for c in distinct.T)
@@ -107,7 +108,7 @@ def _twins(connection: sa.Connection, most: int) -> Iterator[list[sa.Connection]
 
 
 def _joined(connection: sa.Connection) -> sa.Select[*tuple[Any, ...]]:
-    """Three texts with a line for each event. Each further one would add a sixth to the time.
+    """Three texts with a line for each event, since each further text would slow the scan.
 
     The last has the type and then, if the event has either, its rating and quantity after tabs.
     """

@@ -136,7 +136,8 @@ def test_alpha_leads_from_relevance_to_the_weights(ranker, weights):
 
     values = ranker.weights[weights]["rank"].values
     assert (np.diff(ranked(0).relevance) <= 0).all()
-    rows, relevance = ranked(1).rows, ranked(1).relevance
+    by_weight = ranked(1)
+    rows, relevance = by_weight.rows, by_weight.relevance
     steps = np.diff(values[rows])
     assert (steps <= 0).all() and (np.diff(relevance)[steps == 0] <= 0).all()
     pushed = [values[ranked(a / 10).rows[:20]].mean() for a in range(11)]
